@@ -1,0 +1,2 @@
+//! sad-pt
+fn main(){}

@@ -1,0 +1,1 @@
+"""Training, attacks and baseline defenses for the sad-pt transport."""

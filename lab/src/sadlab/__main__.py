@@ -1,0 +1,3 @@
+from sadlab.cli import main
+
+raise SystemExit(main())

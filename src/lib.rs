@@ -1,1 +1,3 @@
-//! sad-pt
+//! A Tor pluggable transport that defends against website fingerprinting.
+
+pub mod defense;

@@ -1,2 +1,2 @@
 //! sad-pt
-fn main(){}
+fn main() {}

@@ -1,0 +1,118 @@
+//! The 16 bytes of control that ride in every frame, under its encryption.
+
+use bytes::{Buf, BufMut};
+
+use super::Violation;
+
+/// Bytes of tor's stream in a frame: one cell in a TLS record.
+pub const MAX_PAYLOAD: usize = 536;
+/// Bytes of an encoded [`Header`].
+pub const HEADER_LEN: usize = 16;
+
+/// What a frame says besides its payload.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Header {
+    /// No data follows this frame's.
+    pub close: bool,
+    /// Further bytes that the peer may send.
+    pub credit: u32,
+    /// Frames received so far, real and dummy, modulo 2³².
+    pub received: u32,
+    /// The profile's own message.
+    pub control: Control,
+}
+
+/// A profile's message to the other end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Control {
+    /// Nothing. In `paced` this marks a lone frame.
+    #[default]
+    None,
+    /// `paper`, from the bridge: answer with so many dummies.
+    Mark(u16),
+    /// `paced`, from the bridge: an episode runs; send so many frames a second.
+    Pace(u16),
+    /// `paced`, from the bridge: the episode's last frame.
+    End,
+    /// `paced`, from the client: it has begun an episode, and so many frames wait.
+    Open(u16),
+    /// `paced`, from the client: so many frames wait.
+    Report(u16),
+}
+
+impl Header {
+    /// The header of a frame with `payload_len` bytes of data, at most [`MAX_PAYLOAD`].
+    pub fn encode(&self, payload_len: usize) -> [u8; HEADER_LEN] {
+        let (kind, value) = match self.control {
+            Control::None => (0, 0),
+            Control::Mark(dummies) => (1, dummies),
+            Control::Pace(rate) => (2, rate),
+            Control::End => (3, 0),
+            Control::Open(queue) => (4, queue),
+            Control::Report(queue) => (5, queue),
+        };
+        let mut bytes = [0; HEADER_LEN];
+        let mut rest = &mut bytes[..];
+        rest.put_u16(payload_len as u16);
+        rest.put_u8(self.close.into());
+        rest.put_u8(kind);
+        rest.put_u16(value);
+        rest.put_u32(self.credit);
+        rest.put_u32(self.received);
+        bytes
+    }
+
+    /// The header and its frame's payload length.
+    pub fn decode(bytes: &[u8; HEADER_LEN]) -> Result<(Self, usize), Violation> {
+        let mut rest = &bytes[..];
+        let payload_len = usize::from(rest.get_u16());
+        let flags = rest.get_u8();
+        let control = match (rest.get_u8(), rest.get_u16()) {
+            (0, 0) => Control::None,
+            (1, dummies) => Control::Mark(dummies),
+            (2, rate) => Control::Pace(rate),
+            (3, 0) => Control::End,
+            (4, queue) => Control::Open(queue),
+            (5, queue) => Control::Report(queue),
+            _ => return Err(Violation::MalformedHeader),
+        };
+        let header = Self {
+            close: flags == 1,
+            credit: rest.get_u32(),
+            received: rest.get_u32(),
+            control,
+        };
+        if payload_len > MAX_PAYLOAD || flags > 1 || rest.get_u16() != 0 {
+            return Err(Violation::MalformedHeader);
+        }
+        Ok((header, payload_len))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BYTES: [u8; HEADER_LEN] = [2, 24, 1, 2, 0, 40, 0, 1, 0, 0, 0, 0, 0, 9, 0, 0];
+
+    #[test]
+    fn the_layout_is_pinned() {
+        let header = Header {
+            close: true,
+            credit: 65_536,
+            received: 9,
+            control: Control::Pace(40),
+        };
+        assert_eq!(header.encode(536), BYTES);
+        assert_eq!(Header::decode(&BYTES), Ok((header, 536)));
+    }
+
+    #[test]
+    fn undefined_values_are_refused() {
+        for (place, value) in [(1, 25), (2, 2), (3, 6), (3, 3), (15, 1)] {
+            let mut bytes = BYTES;
+            bytes[place] = value;
+            assert_eq!(Header::decode(&bytes), Err(Violation::MalformedHeader));
+        }
+    }
+}

@@ -1,2 +1,8 @@
-//! sad-pt
-fn main() {}
+//! The `sad-pt` program: a managed transport when tor starts it, a set of commands otherwise.
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    sad_pt::model::switch_off_telemetry();
+    sad_pt::cli::main()
+}

@@ -1,0 +1,73 @@
+//! The command line. Each subcommand is a module with its `Args` and its `run`.
+
+#[cfg(unix)]
+mod testnet;
+
+mod profile_args;
+
+use std::env;
+use std::error::Error;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+pub use profile_args::ProfileArgs;
+
+/// A Tor pluggable transport that defends against website fingerprinting.
+#[derive(Parser)]
+#[command(name = "sad-pt", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a private Tor network on loopback until standard input closes
+    #[cfg(unix)]
+    Testnet(testnet::Args),
+}
+
+/// Does what the process's arguments and environment ask for.
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        #[cfg(unix)]
+        Some(Command::Testnet(args)) => testnet::run(args),
+        None => explain(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "sad-pt: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// What someone who starts the transport by hand needs to know.
+fn explain() -> Result<(), Box<dyn Error>> {
+    let program = env::current_exe()?.display().to_string();
+    let mut out = io::stdout().lock();
+    writeln!(out, "{}", Cli::command().render_help())?;
+    writeln!(
+        out,
+        "tor starts the transport itself. To use a bridge, add to your torrc:\n\n  \
+         UseBridges 1\n  \
+         ClientTransportPlugin sad exec {program}\n  \
+         Bridge sad ADDRESS:PORT FINGERPRINT key=KEY\n\n\
+         To run a bridge:\n\n  \
+         BridgeRelay 1\n  \
+         ORPort 9001\n  \
+         ExtORPort auto\n  \
+         ServerTransportPlugin sad exec {program}\n  \
+         ServerTransportListenAddr sad 0.0.0.0:8443"
+    )?;
+    if program.contains(char::is_whitespace) {
+        writeln!(
+            out,
+            "\nMove this program first: tor cannot start one whose path holds a space, even in quotes."
+        )?;
+    }
+    Ok(())
+}

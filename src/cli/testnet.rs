@@ -1,0 +1,168 @@
+//! `sad-pt testnet`: the private network, for other programs to drive.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{env, thread};
+
+use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::oneshot;
+
+use crate::defense::Profile;
+use crate::model::ModelSettings;
+use crate::testnet::{BridgeOptions, Client, Network, NetworkOptions, Programs, Route};
+
+/// The flags of `sad-pt testnet`.
+#[derive(clap::Args)]
+pub struct Args {
+    /// tor, with tor-gencert beside it [default: $SAD_PT_TOR, else the one on PATH]
+    #[arg(long, value_name = "PROGRAM")]
+    tor: Option<PathBuf>,
+    /// An empty folder in which the nodes' files stay [default: a temporary one]
+    #[arg(long, value_name = "FOLDER")]
+    dir: Option<PathBuf>,
+    /// One-way delay of each connection to a relay
+    #[arg(long, value_name = "MS", default_value_t = 0)]
+    relay_delay: u16,
+    /// One-way delay between each client and the bridge
+    #[arg(long, value_name = "MS", default_value_t = 0)]
+    link_delay: u16,
+    /// obfs4proxy, so that the bridge serves obfs4 too
+    #[arg(long, value_name = "PROGRAM")]
+    obfs4: Option<PathBuf>,
+    /// Add a client: sad, obfs4, plain, or bridge-line arguments such as "profile=paper"
+    #[arg(long = "client", value_name = "ROUTE", value_parser = route)]
+    clients: Vec<Route>,
+    /// A further setting of the bridge's transport
+    #[arg(long = "setting", value_name = "KEY=VALUE", value_parser = setting)]
+    settings: Vec<String>,
+    #[command(flatten)]
+    models: ModelSettings,
+}
+
+fn route(text: &str) -> Result<Route, String> {
+    let mut given = match text {
+        "obfs4" => return Ok(Route::Obfs4),
+        "plain" => return Ok(Route::Plain),
+        "sad" => BTreeMap::new(),
+        _ => text
+            .split_whitespace()
+            .map(|word| word.split_once('=').unwrap_or((word, "")))
+            .collect(),
+    };
+    let [profile, level, injection_rate, head_rate] =
+        ["profile", "level", "injection-rate", "head-rate"].map(|key| given.remove(key));
+    if !given.is_empty() {
+        return Err(
+            "use sad, obfs4, plain, or the arguments profile, level, injection-rate and head-rate"
+                .into(),
+        );
+    }
+    Profile::from_args(profile, level, injection_rate, head_rate)
+        .map(Route::Sad)
+        .map_err(|error| error.to_string())
+}
+
+fn setting(text: &str) -> Result<String, &'static str> {
+    let fits = text.contains('=') && !text.contains(|c: char| c.is_whitespace() || c == '#');
+    fits.then(|| text.to_owned())
+        .ok_or("a torrc takes KEY=VALUE with neither a space nor a #")
+}
+
+/// Prints the network's endpoints as one line of JSON once it is ready.
+pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
+    let (closed, on_close) = oneshot::channel::<()>();
+    thread::spawn(move || {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        drop(closed);
+    });
+    until_interrupted(async {
+        tokio::select! {
+            outcome = serve(args) => outcome,
+            _ = on_close => Ok(()),
+        }
+    })?;
+    Ok(())
+}
+
+/// Runs `work`, or gives `None` on a signal to stop. Either way all that it owns is dropped.
+pub(super) fn until_interrupted<T>(
+    work: impl Future<Output = Result<T, Box<dyn Error>>>,
+) -> Result<Option<T>, Box<dyn Error>> {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(async {
+            let mut interrupt = signal(SignalKind::interrupt())?;
+            let mut terminate = signal(SignalKind::terminate())?;
+            let mut hangup = signal(SignalKind::hangup())?;
+            tokio::select! {
+                outcome = work => outcome.map(Some),
+                _ = interrupt.recv() => Ok(None),
+                _ = terminate.recv() => Ok(None),
+                _ = hangup.recv() => Ok(None),
+            }
+        })
+}
+
+async fn serve(args: Args) -> Result<(), Box<dyn Error>> {
+    let programs = Programs::find(args.tor.as_deref(), &env::current_exe()?)?;
+    let progress = |step: &str| eprintln!("{step}");
+    let options = NetworkOptions {
+        relay_delay: Duration::from_millis(args.relay_delay.into()),
+        folder: args.dir,
+    };
+    let network = Network::boot(programs.clone(), &options, progress).await?;
+    progress("Starting the bridge");
+    let bridge = network
+        .add_bridge(&BridgeOptions {
+            models: args.models,
+            settings: args.settings,
+            obfs4: args.obfs4,
+        })
+        .await?;
+
+    let (mut clients, mut endpoints) = (Vec::new(), Vec::new());
+    for route in args.clients {
+        progress("Starting a client");
+        let client = network
+            .add_client(
+                &bridge,
+                route,
+                Duration::from_millis(args.link_delay.into()),
+            )
+            .await?;
+        let tap = client.folder().join("tap");
+        endpoints.push(json!({ "socks": client.socks(), "folder": client.folder(), "tap": tap }));
+        clients.push((client, BufWriter::new(File::create(tap)?)));
+    }
+    let ready = json!({
+        "tor": programs.tor.to_string_lossy(),
+        "client_torrc": network.client_lines(),
+        "authority": network.authority(),
+        "bridge_folder": bridge.folder(),
+        "bridges": { "sad": bridge.line(), "obfs4": bridge.obfs4_line() },
+        "clients": endpoints,
+    });
+    writeln!(io::stdout(), "{ready}")?;
+    loop {
+        for (client, file) in &mut clients {
+            save_sightings(client, file)?;
+        }
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
+}
+
+/// One line each: Unix time, then bytes, negative when they go to the client.
+fn save_sightings(client: &Client, file: &mut impl Write) -> Result<(), Box<dyn Error>> {
+    for sighting in client.tap().take() {
+        let time = (SystemTime::now() - sighting.time.elapsed()).duration_since(UNIX_EPOCH)?;
+        let sign = if sighting.upstream { "" } else { "-" };
+        writeln!(file, "{:.6}\t{sign}{}", time.as_secs_f64(), sighting.bytes)?;
+    }
+    Ok(file.flush()?)
+}

@@ -1,0 +1,16 @@
+//! Recorded page loads, replayed through the engine on virtual time.
+
+mod dependency;
+mod link;
+mod load;
+mod npz;
+mod overhead;
+mod picks;
+mod traces;
+
+pub use link::{Event, Side, VirtualLink};
+pub use load::{Defended, ReplayError, RoundTrips, replay};
+pub use npz::FileError;
+pub use overhead::Overhead;
+pub use picks::{Symbol, write_picks};
+pub use traces::{Cell, Frame, Trace, read_traces, write_defended};

@@ -5,3 +5,4 @@ pub mod defense;
 pub mod model;
 #[cfg(unix)]
 pub mod testnet;
+pub mod replay;

@@ -60,7 +60,11 @@ pub fn replay(
     let mut now = Duration::ZERO;
 
     loop {
-        let ready = |side| schedule.next_ready(side).filter(|_| has_room(&mut link, side));
+        let ready = |side| {
+            schedule
+                .next_ready(side)
+                .filter(|_| has_room(&mut link, side))
+        };
         let cells_ready = Side::BOTH.map(ready).into_iter().flatten();
         let Some(next) = cells_ready.chain(link.next_event()).min() else {
             break;

@@ -46,7 +46,9 @@ impl<'a> Reader<'a> {
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.archive.index_for_name(&format!("{name}.npy")).is_some()
+        self.archive
+            .index_for_name(&format!("{name}.npy"))
+            .is_some()
     }
 
     /// Reads an array of any numeric type. `convert` refuses a value that is not `expected`.
@@ -92,7 +94,11 @@ fn read_numbers(
     let npy = NpyFile::new(&mut entry)?;
     match *npy.shape() {
         [len] if len <= MAX_VALUES => {}
-        [_] => return Err(io::Error::other(format!("has over {MAX_VALUES} values; split the set"))),
+        [_] => {
+            return Err(io::Error::other(format!(
+                "has over {MAX_VALUES} values; split the set"
+            )));
+        }
         _ => return Err(io::Error::other("must be flat, with all traces end to end")),
     }
     let not_numeric = || io::Error::other("must hold plain numbers");
@@ -155,6 +161,8 @@ impl<'a> Writer<'a> {
 
     pub fn finish(self) -> Result<(), FileError> {
         let persist = || -> io::Result<File> { Ok(self.archive.finish()?.persist(self.path)?) };
-        persist().map(drop).map_err(|error| FileError::new(self.path, error))
+        persist()
+            .map(drop)
+            .map_err(|error| FileError::new(self.path, error))
     }
 }

@@ -30,7 +30,11 @@ impl Overhead {
         }
         Self {
             bandwidth: dummies as f64 / cells.max(1) as f64,
-            time: if recorded > 0.0 { added / recorded } else { 0.0 },
+            time: if recorded > 0.0 {
+                added / recorded
+            } else {
+                0.0
+            },
         }
     }
 }

@@ -60,6 +60,10 @@ pub fn write_picks(path: &Path, traces: &[Trace], defended: &[Defended]) -> Resu
     let mut file = Writer::create(path)?;
     file.array("symbol", symbols().map(|(symbol, _)| symbol.code()))?;
     file.array("time", symbols().map(|&(_, time)| time))?;
-    write_index(&mut file, traces, defended.iter().map(|load| load.symbols.len()))?;
+    write_index(
+        &mut file,
+        traces,
+        defended.iter().map(|load| load.symbols.len()),
+    )?;
     file.finish()
 }

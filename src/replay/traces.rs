@@ -49,7 +49,10 @@ pub fn read_traces(path: &Path) -> Result<Vec<Trace>, FileError> {
         _ => None,
     })?;
     if !file.has("time") {
-        return Err(FileError::new(path, "the set has no times, and a replay needs them"));
+        return Err(FileError::new(
+            path,
+            "the set has no times, and a replay needs them",
+        ));
     }
     let seconds = format!("seconds from the load's start, at most {MAX_TIME}");
     let times = file.array("time", &seconds, |value| {
@@ -59,7 +62,9 @@ pub fn read_traces(path: &Path) -> Result<Vec<Trace>, FileError> {
         usize::try_from(whole(value)?).ok()
     })?;
     let labels = file.array("label", "a site's number or -1", |value| {
-        i32::try_from(whole(value)?).ok().filter(|&label| label >= -1)
+        i32::try_from(whole(value)?)
+            .ok()
+            .filter(|&label| label >= -1)
     })?;
     if file.has("real") {
         let undefended = "no dummy: give the undefended set";
@@ -113,7 +118,11 @@ pub fn write_defended(
     file.array("direction", frames().map(direction))?;
     file.array("time", frames().map(|frame| frame.time))?;
     file.array("real", frames().map(|frame| frame.real))?;
-    write_index(&mut file, traces, defended.iter().map(|load| load.frames.len()))?;
+    write_index(
+        &mut file,
+        traces,
+        defended.iter().map(|load| load.frames.len()),
+    )?;
     file.finish()
 }
 

@@ -45,7 +45,14 @@ fn exchange(profile: Profile, seed: u64, largest: usize) {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let second = rng.random_range(0..3);
     let mut tors = Side::BOTH.map(|side| {
-        let sizes = [0, 1, 536, 537, rng.random_range(largest / 2..largest), largest];
+        let sizes = [
+            0,
+            1,
+            536,
+            537,
+            rng.random_range(largest / 2..largest),
+            largest,
+        ];
         let mut script = vec![0; sizes[rng.random_range(0..sizes.len())]];
         rng.fill_bytes(&mut script);
         Tor {
@@ -57,7 +64,11 @@ fn exchange(profile: Profile, seed: u64, largest: usize) {
         }
     });
     let round_trip = Duration::from_millis(rng.random_range(0..700));
-    let mut link = VirtualLink::new(client(profile), bridge(profile, Caps::default()), round_trip);
+    let mut link = VirtualLink::new(
+        client(profile),
+        bridge(profile, Caps::default()),
+        round_trip,
+    );
     let mut picks = ChaCha8Rng::seed_from_u64(seed);
     let mut model = |question: &Question| {
         Ok::<_, Violation>(match profile {

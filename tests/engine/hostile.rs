@@ -16,14 +16,21 @@ fn saying(control: Control) -> Header {
 }
 
 /// Runs `engine` against a peer that repeats `control` and never sends data.
-fn provoke(mut engine: Engine, control: Control, acknowledges: bool) -> (u32, Duration, Option<Violation>) {
+fn provoke(
+    mut engine: Engine,
+    control: Control,
+    acknowledges: bool,
+) -> (u32, Duration, Option<Violation>) {
     let (mut now, mut sent) = (START, 0);
     let mut header = saying(control);
     loop {
         let mut step = || {
             engine.receive(now, header, &[])?;
             engine.transmit(now, false, |_, _| sent += 1)?;
-            engine.question().map(|_| engine.answer(now, &certainly(1))).transpose()
+            engine
+                .question()
+                .map(|_| engine.answer(now, &certainly(1)))
+                .transpose()
         };
         if let Err(violation) = step() {
             return (sent, now, Some(violation));
@@ -73,7 +80,10 @@ fn control_of_another_role_or_profile_is_refused() {
         (bridge(PACED, Caps::default()), Control::End),
         (bridge(paper(100), Caps::default()), Control::Mark(1)),
     ] {
-        assert_eq!(engine.receive(START, saying(control), &[]), Err(Violation::WrongControl));
+        assert_eq!(
+            engine.receive(START, saying(control), &[]),
+            Err(Violation::WrongControl)
+        );
     }
 }
 
@@ -84,11 +94,26 @@ fn flow_control_and_closing_are_enforced() {
     (0..WINDOW / MAX_PAYLOAD).for_each(|_| data(&mut flooded).unwrap());
     assert_eq!(data(&mut flooded), Err(Violation::FlowControl));
 
-    let unowed = Header { credit: 1, ..Header::default() };
-    assert_eq!(client(PACED).receive(START, unowed, &[]), Err(Violation::FlowControl));
+    let unowed = Header {
+        credit: 1,
+        ..Header::default()
+    };
+    assert_eq!(
+        client(PACED).receive(START, unowed, &[]),
+        Err(Violation::FlowControl)
+    );
 
     let mut closed = client(PACED);
-    closed.receive(START, Header { close: true, ..Header::default() }, &[]).unwrap();
+    closed
+        .receive(
+            START,
+            Header {
+                close: true,
+                ..Header::default()
+            },
+            &[],
+        )
+        .unwrap();
     assert_eq!(data(&mut closed), Err(Violation::DataAfterClose));
 }
 
@@ -104,6 +129,8 @@ fn paper_holds_cells_past_a_boundary_until_a_usable_answer() {
     for answer in [not_finite, vec![1.0]] {
         assert_eq!(bridge.answer(START, &answer), Err(Violation::BadAnswer));
     }
-    bridge.transmit(Duration::from_secs(9), false, |_, _| sent += 1).unwrap();
+    bridge
+        .transmit(Duration::from_secs(9), false, |_, _| sent += 1)
+        .unwrap();
     assert_eq!(sent, 1 + question.input.len());
 }

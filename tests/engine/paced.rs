@@ -16,20 +16,30 @@ fn burst(from: Side, cells: usize, time: f32) -> Vec<Cell> {
 }
 
 fn wire(load: &Defended) -> Vec<(Side, f32)> {
-    load.frames.iter().map(|frame| (frame.from, frame.time)).collect()
+    load.frames
+        .iter()
+        .map(|frame| (frame.from, frame.time))
+        .collect()
 }
 
 #[test]
 fn loads_with_the_same_picks_and_start_give_the_same_wire() {
-    let picks: Vec<_> = (0..40).map(|segment| [1, 2, 0, 3, 1][segment % 5]).collect();
+    let picks: Vec<_> = (0..40)
+        .map(|segment| [1, 2, 0, 3, 1][segment % 5])
+        .collect();
     for opener in Side::BOTH {
-        let run = |rest: Vec<Cell>| {
+        let run = |mut rest: Vec<Cell>| {
+            // Any sooner, and the other end would start an episode of its own.
+            rest.iter_mut().for_each(|cell| cell.time += 0.1);
             let cells = [burst(opener, 2, 0.0), rest].concat();
             defend(PACED, Caps::default(), &cells, scripted(&picks))
         };
         let nearly_empty = wire(&run(Vec::new()));
         for seed in 0..10 {
-            assert!(wire(&run(random_load(seed, 60, 0.2))) == nearly_empty, "seed {seed}");
+            assert!(
+                wire(&run(random_load(seed, 60, 0.2))) == nearly_empty,
+                "seed {seed}"
+            );
         }
         for from in Side::BOTH {
             assert!(wire(&run(burst(from, 20_000, 1.0))) == nearly_empty);
@@ -41,27 +51,45 @@ fn loads_with_the_same_picks_and_start_give_the_same_wire() {
 fn each_segment_has_exactly_its_frames() {
     let cells = burst(Side::Bridge, 2, 0.0);
     let load = defend(PACED, Caps::default(), &cells, scripted(&[2, 0, 3]));
-    let down = load.frames.iter().filter(|frame| frame.from == Side::Bridge);
+    let down = load
+        .frames
+        .iter()
+        .filter(|frame| frame.from == Side::Bridge);
     assert_eq!(down.count(), 130_usize.div_ceil(4) + 450 + 4 + 6000 + 1);
 }
 
 #[test]
 fn idle_frames_pass_alone_and_at_once() {
-    let idle: Vec<_> = (0..100).flat_map(|n| burst(Side::BOTH[n % 2], 1, n as f32 * 2.0)).collect();
+    let idle: Vec<_> = (0..100)
+        .flat_map(|n| burst(Side::BOTH[n % 2], 1, n as f32 * 2.0))
+        .collect();
     let load = defend(PACED, Caps::default(), &idle, |_| unreachable!());
-    assert_eq!(wire(&load), idle.iter().map(|cell| (cell.from, cell.time)).collect::<Vec<_>>());
+    assert_eq!(
+        wire(&load),
+        idle.iter()
+            .map(|cell| (cell.from, cell.time))
+            .collect::<Vec<_>>()
+    );
 }
 
 #[test]
 fn a_second_frame_soon_after_starts_an_episode() {
     let cells = [burst(Side::Client, 1, 0.0), burst(Side::Bridge, 1, 1.4)].concat();
-    assert!(defend(PACED, Caps::default(), &cells, scripted(&[])).frames.len() > 30);
+    assert!(
+        defend(PACED, Caps::default(), &cells, scripted(&[]))
+            .frames
+            .len()
+            > 30
+    );
 }
 
 #[test]
 fn idle_frames_cannot_keep_an_episode_alive_under_a_model_that_never_stops() {
     let idle = (1..100).flat_map(|n| burst(Side::Client, 1, n as f32 * 2.0));
-    let cells: Vec<_> = burst(Side::Bridge, 5, 0.0).into_iter().chain(idle).collect();
+    let cells: Vec<_> = burst(Side::Bridge, 5, 0.0)
+        .into_iter()
+        .chain(idle)
+        .collect();
     let load = defend(PACED, Caps::default(), &cells, |_| certainly(1));
     let last_dummy = load.frames.iter().rfind(|frame| !frame.real).unwrap();
     assert!((30.0..31.0).contains(&last_dummy.time));
@@ -70,7 +98,9 @@ fn idle_frames_cannot_keep_an_episode_alive_under_a_model_that_never_stops() {
 #[test]
 fn a_model_cannot_stop_while_data_waits() {
     for from in Side::BOTH {
-        let load = defend(PACED, Caps::default(), &burst(from, 200, 0.0), |_| certainly(STOP));
+        let load = defend(PACED, Caps::default(), &burst(from, 200, 0.0), |_| {
+            certainly(STOP)
+        });
         assert!(busiest_second(&load, from) < 50);
         assert!(load.frames.last().unwrap().time > 15.0);
     }
@@ -78,7 +108,12 @@ fn a_model_cannot_stop_while_data_waits() {
 
 #[test]
 fn each_end_keeps_to_its_cap() {
-    let load = defend(PACED, Caps { max_rate: 300 }, &random_load(0, 50, 0.1), scripted(&[3; 30]));
+    let load = defend(
+        PACED,
+        Caps { max_rate: 300 },
+        &random_load(0, 50, 0.1),
+        scripted(&[3; 30]),
+    );
     for side in Side::BOTH {
         assert!((299..=302).contains(&busiest_second(&load, side)));
     }
@@ -90,7 +125,9 @@ fn a_late_answer_prolongs_the_segment() {
     bridge.push(&[0; 2 * MAX_PAYLOAD]);
     let (mut now, mut controls) = (Duration::ZERO, Vec::new());
     while now < Duration::from_secs(1) {
-        bridge.transmit(now, false, |header, _| controls.push(header.control)).unwrap();
+        bridge
+            .transmit(now, false, |header, _| controls.push(header.control))
+            .unwrap();
         now = bridge.deadline().unwrap();
     }
     assert_eq!(controls, [Control::Pace(30); 130]);
@@ -104,7 +141,9 @@ fn a_full_socket_skips_slots_for_good() {
     let mut frames = 0;
     for tick in 0..=40 {
         let now = Duration::from_millis(5 * tick);
-        bridge.transmit(now, tick <= 20, |_, _| frames += 1).unwrap();
+        bridge
+            .transmit(now, tick <= 20, |_, _| frames += 1)
+            .unwrap();
     }
     assert_eq!(frames, 13);
 }
@@ -132,5 +171,8 @@ fn padding_does_not_pile_up_on_a_slow_link() {
         now += Duration::from_millis(1);
     }
     assert!(waits.len() >= 58);
-    assert!(waits.iter().all(|wait| wait.as_millis() < 1200), "{waits:?}");
+    assert!(
+        waits.iter().all(|wait| wait.as_millis() < 1200),
+        "{waits:?}"
+    );
 }

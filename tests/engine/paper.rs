@@ -26,10 +26,15 @@ fn it_pads_at_the_injection_rate_and_adds_no_time() {
 #[test]
 fn dummies_follow_their_segment_and_the_clients_follow_its_read() {
     let mut segments = Vec::new();
-    let load = defend(paper(100), Caps::default(), &download(500, 0.0), |question| {
-        segments.push(question.input.len());
-        paper_model(question)
-    });
+    let load = defend(
+        paper(100),
+        Caps::default(),
+        &download(500, 0.0),
+        |question| {
+            segments.push(question.input.len());
+            paper_model(question)
+        },
+    );
     assert!([30, 50, 70].iter().all(|length| segments.contains(length)));
 
     let mut expected = vec![(Side::Bridge, true)];
@@ -43,7 +48,11 @@ fn dummies_follow_their_segment_and_the_clients_follow_its_read() {
     let unsegmented = 499 - segments.iter().sum::<usize>();
     expected.extend(vec![(Side::Bridge, true); unsegmented]);
     expected.extend(vec![(Side::Client, false); answers]);
-    let seen: Vec<_> = load.frames.iter().map(|frame| (frame.from, frame.real)).collect();
+    let seen: Vec<_> = load
+        .frames
+        .iter()
+        .map(|frame| (frame.from, frame.real))
+        .collect();
     assert_eq!(seen, expected);
 }
 
@@ -59,13 +68,23 @@ fn only_the_head_of_each_episode_is_padded() {
 
 #[test]
 fn a_rate_of_one_pads_past_the_nominal_length() {
-    let load = defend(paper(100), Caps::default(), &download(20_000, 0.0), paper_model);
+    let load = defend(
+        paper(100),
+        Caps::default(),
+        &download(20_000, 0.0),
+        paper_model,
+    );
     assert!(dummies(&load) > 7950);
 }
 
 #[test]
 fn a_cap_slows_the_link_and_keeps_the_padding() {
-    let load = defend(paper(100), Caps { max_rate: 200 }, &download(2000, 0.0), paper_model);
+    let load = defend(
+        paper(100),
+        Caps { max_rate: 200 },
+        &download(2000, 0.0),
+        paper_model,
+    );
     assert!(busiest_second(&load, Side::Bridge) <= 222);
     assert!(dummies(&load) > 770);
 }
@@ -73,5 +92,8 @@ fn a_cap_slows_the_link_and_keeps_the_padding() {
 #[test]
 fn idle_frames_are_not_padded() {
     let idle: Vec<_> = (0..500).flat_map(|n| download(1, n as f32 * 2.0)).collect();
-    assert_eq!(dummies(&defend(paper(100), Caps::default(), &idle, paper_model)), 0);
+    assert_eq!(
+        dummies(&defend(paper(100), Caps::default(), &idle, paper_model)),
+        0
+    );
 }

@@ -95,7 +95,10 @@ pub fn defend(
     mut model: impl FnMut(&Question) -> Vec<f32>,
 ) -> Defended {
     let (client, bridge) = (Engine::client(profile, caps), bridge(profile, caps));
-    replay(cells, client, bridge, ROUND_TRIPS, |question| Ok(model(question))).unwrap()
+    replay(cells, client, bridge, ROUND_TRIPS, |question| {
+        Ok(model(question))
+    })
+    .unwrap()
 }
 
 /// The most frames that one side sent within a second.

@@ -3,6 +3,6 @@
 pub mod cli;
 pub mod defense;
 pub mod model;
+pub mod replay;
 #[cfg(unix)]
 pub mod testnet;
-pub mod replay;

@@ -4,6 +4,7 @@
 mod testnet;
 
 mod profile_args;
+mod simulate;
 
 use std::env;
 use std::error::Error;
@@ -24,6 +25,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Defend recorded traces with the proxy's own engine, on virtual time
+    Simulate(simulate::Args),
     /// Run a private Tor network on loopback until standard input closes
     #[cfg(unix)]
     Testnet(testnet::Args),
@@ -32,6 +35,7 @@ enum Command {
 /// Does what the process's arguments and environment ask for.
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Some(Command::Simulate(args)) => simulate::run(args),
         #[cfg(unix)]
         Some(Command::Testnet(args)) => testnet::run(args),
         None => explain(),

@@ -93,6 +93,7 @@ fn read_numbers(
 
     let npy = NpyFile::new(&mut entry)?;
     match *npy.shape() {
+        [] => {}
         [len] if len <= MAX_VALUES => {}
         [_] => {
             return Err(io::Error::other(format!(

@@ -7,6 +7,8 @@ use super::{
     npz::{Reader, Writer},
 };
 
+/// The version of the layout. A file without a `format` array has this one.
+const FORMAT: i32 = 1;
 /// Beyond this many seconds, a float32 cannot tell one tick from the next.
 const MAX_TIME: f64 = 50_000.0;
 
@@ -43,6 +45,12 @@ pub struct Trace {
 pub fn read_traces(path: &Path) -> Result<Vec<Trace>, FileError> {
     let whole = |value: f64| (value.fract() == 0.0).then_some(value as i64);
     let mut file = Reader::open(path)?;
+    if file.has("format") {
+        let known = "1: a later release wrote this file";
+        file.array("format", known, |value| {
+            (value == f64::from(FORMAT)).then_some(())
+        })?;
+    }
     let sides = file.array("direction", "+1 or -1", |value| match whole(value)? {
         1 => Some(Side::Client),
         -1 => Some(Side::Bridge),

@@ -1,6 +1,8 @@
 //! The command line. Each subcommand is a module with its `Args` and its `run`.
 
 #[cfg(unix)]
+mod demo;
+#[cfg(unix)]
 mod testnet;
 
 mod profile_args;
@@ -25,6 +27,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Load a page through a private Tor network, and show what an observer saw
+    #[cfg(unix)]
+    Demo(demo::Args),
     /// Defend recorded traces with the proxy's own engine, on virtual time
     Simulate(simulate::Args),
     /// Run a private Tor network on loopback until standard input closes
@@ -36,6 +41,8 @@ enum Command {
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Some(Command::Simulate(args)) => simulate::run(args),
+        #[cfg(unix)]
+        Some(Command::Demo(args)) => demo::run(args),
         #[cfg(unix)]
         Some(Command::Testnet(args)) => testnet::run(args),
         None => explain(),

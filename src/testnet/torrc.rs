@@ -72,6 +72,7 @@ pub(super) fn exit(advertised: SocketAddr, listening: SocketAddr) -> String {
         "{ports}\n\
          ExitRelay 1\n\
          RefuseUnknownExits 0\n\
+         __DisablePredictedCircuits 1\n\
          OutboundBindAddressExit 127.0.0.1\n\
          ExitPolicyRejectPrivate 0\n\
          ExitPolicy accept 127.0.0.0/8:*, reject private:*, accept *:*\n"

@@ -1,0 +1,202 @@
+//! `sad-pt demo`: loads a page through a private Tor network and shows what an observer saw.
+
+mod chart;
+mod svg;
+mod terminal;
+
+use std::error::Error;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use tokio::time::{sleep, timeout};
+
+use super::ProfileArgs;
+use super::testnet::until_interrupted;
+use crate::defense::Profile;
+use crate::model::{ModelSettings, Models};
+use crate::testnet::web::{PAGE, Site};
+use crate::testnet::{
+    BridgeOptions, Client, Network, NetworkOptions, Programs, Route, Sighting, Tap, Wire,
+};
+use chart::{Chart, Series, amount};
+
+const LINK_DELAY: Duration = Duration::from_millis(25);
+const RELAY_DELAY: Duration = Duration::from_millis(40);
+/// No episode has a gap this long, and tor's idle frames mostly leave one.
+const QUIET: Duration = Duration::from_millis(1600);
+const LONGEST_TAIL: Duration = Duration::from_secs(120);
+
+/// The flags of `sad-pt demo`.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    profile: ProfileArgs,
+    #[command(flatten)]
+    models: ModelSettings,
+    /// tor, with tor-gencert beside it [default: $SAD_PT_TOR, else the one on PATH]
+    #[arg(long, value_name = "PROGRAM")]
+    tor: Option<PathBuf>,
+    /// Where to save the chart
+    #[arg(long, value_name = "FILE", default_value = "sad-pt-demo.svg")]
+    svg: PathBuf,
+}
+
+/// Runs the demo. It fails if a single byte of the page is wrong.
+pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
+    let profile = args.profile.profile()?;
+    let programs = Programs::find(args.tor.as_deref(), &env::current_exe()?)?;
+    // The bridge would refuse the same, but only after the network has booted.
+    Models::load(&args.models)?.plan(profile)?;
+
+    let chart = until_interrupted(record(programs, profile, args.models))?
+        .ok_or("interrupted; nothing is left running")?;
+    let mut out = io::stdout().lock();
+    terminal::draw(&chart, &mut out)?;
+    fs::write(&args.svg, svg::draw(&chart)?)
+        .map_err(|error| format!("cannot save {}: {error}", args.svg.display()))?;
+    writeln!(out, "The chart is saved as {}.", args.svg.display())?;
+    Ok(())
+}
+
+async fn record(
+    programs: Programs,
+    profile: Profile,
+    models: ModelSettings,
+) -> Result<Chart, Box<dyn Error>> {
+    let start = Instant::now();
+    let progress = |step: &str| {
+        let _ = writeln!(
+            io::stderr(),
+            "{:5.1} s  {step}",
+            start.elapsed().as_secs_f64()
+        );
+    };
+    progress("Booting a private Tor network on 127.0.0.1; it never touches the public one");
+    let network = Network::boot(
+        programs,
+        &NetworkOptions {
+            relay_delay: RELAY_DELAY,
+            folder: None,
+        },
+        progress,
+    )
+    .await?;
+    progress("Starting a bridge with sad-pt");
+    let bridge = network
+        .add_bridge(&BridgeOptions {
+            models,
+            ..Default::default()
+        })
+        .await?;
+    let backend = bridge
+        .backend()
+        .ok_or("the bridge did not log its backend")?;
+    progress(&format!(
+        "Connecting a client with {profile}, and one without sad-pt"
+    ));
+    let (defended, plain) = tokio::try_join!(
+        network.add_client(&bridge, Route::Sad(profile), LINK_DELAY),
+        network.add_client(&bridge, Route::Plain, LINK_DELAY),
+    )?;
+
+    let site = Site::open().await?;
+    let without = Visit::make(&site, &plain, |_| ());
+    let (with, without) = tokio::try_join!(Visit::make(&site, &defended, progress), without)?;
+
+    let verdict = match profile {
+        Profile::Paper { .. } => {
+            "paper adds dummies and delays nothing; it does not stop an attacker who retrains."
+        }
+        Profile::Paced(_) => {
+            "paced shows the observer its rate for each segment, not the page's bursts."
+        }
+    };
+    let total = |sightings: &[Sighting]| {
+        sightings
+            .iter()
+            .map(|sighting| sighting.bytes)
+            .sum::<usize>() as f64
+    };
+    let summary = vec![
+        format!(
+            "All {} of the page arrived intact, in {} files.",
+            amount(with.checked as f64),
+            PAGE.concat().len()
+        ),
+        format!(
+            "On this one load sad-pt cost {:+.0}% data and {:+.0}% time.",
+            (total(&with.link) / total(&without.link) - 1.0) * 100.0,
+            (with.took.div_duration_f64(without.took) - 1.0) * 100.0,
+        ),
+        verdict.into(),
+    ];
+    Ok(Chart {
+        title: format!("One page through sad-pt: {profile}, {backend} backend"),
+        series: vec![
+            with.series("The real traffic, at the browser", &with.browser, false),
+            with.series("What an observer of the link saw", &with.link, true),
+            without.series("The same link without sad-pt", &without.link, false),
+        ],
+        summary,
+    })
+}
+
+/// One load of the page, watched on both sides of tor's client.
+struct Visit {
+    start: Instant,
+    took: Duration,
+    checked: usize,
+    browser: Vec<Sighting>,
+    link: Vec<Sighting>,
+}
+
+impl Visit {
+    async fn make(
+        site: &Site,
+        client: &Client,
+        progress: impl Fn(&str),
+    ) -> Result<Self, Box<dyn Error>> {
+        let settle = || timeout(LONGEST_TAIL, client.tap().quiet_for(QUIET));
+        progress("Waiting for the link to fall quiet after tor's start");
+        // tor builds its spare circuits one a second.
+        sleep(Duration::from_secs(3)).await;
+        settle().await.map_err(|_| "the link never fell quiet")?;
+        client.tap().take();
+
+        progress("Loading the page and checking every byte");
+        let browser = Tap::default();
+        let socks = Wire::open(client.socks(), Duration::ZERO, Some(browser.clone())).await?;
+        let start = Instant::now();
+        let checked = site.load(socks.address()).await?;
+        let took = start.elapsed();
+        progress("Waiting for the padding to end");
+        settle().await.map_err(|_| "the padding did not end")?;
+        Ok(Self {
+            start,
+            took,
+            checked,
+            browser: browser.take(),
+            link: client.tap().take(),
+        })
+    }
+
+    fn series(&self, title: &'static str, sightings: &[Sighting], defended: bool) -> Series {
+        let since_start = |sighting: &Sighting| {
+            sighting
+                .time
+                .saturating_duration_since(self.start)
+                .as_secs_f64()
+        };
+        Series {
+            title,
+            defended,
+            loaded: self.took.as_secs_f64(),
+            bursts: sightings
+                .iter()
+                .map(|sighting| (since_start(sighting), sighting.upstream, sighting.bytes))
+                .collect(),
+        }
+    }
+}

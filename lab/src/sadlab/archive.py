@@ -15,11 +15,13 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from sadlab.errors import LabError
+
 # In one set, the zero padding of a matrix included. WFlib's largest set has 1.5e9.
 MAX_CELLS = 2_000_000_000
 
 
-class TraceError(ValueError):
+class TraceError(LabError):
     """Traces that cannot be read or used. The message is meant for the user."""
 
 
@@ -67,8 +69,6 @@ class Archive:
                 member = Member(*header(data), data)
                 self._check_size(name, member)
                 yield member
-        except TraceError:
-            raise
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
             raise TraceError(f"{self.path}: array `{name}` is damaged: {error}") from None
 

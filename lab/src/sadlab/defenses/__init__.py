@@ -1,0 +1,35 @@
+"""Published defenses that ours are compared with. See docs/baselines.md."""
+
+from sadlab.defenses.baseline import Baseline, Defense
+from sadlab.defenses.dfd import dfd
+from sadlab.defenses.fixed_rate import buflo, constant_rate, tamaraw
+from sadlab.defenses.front import front
+from sadlab.defenses.regulator import HEAVY, LIGHT, regulator
+from sadlab.defenses.walkie_talkie import walkie_talkie
+from sadlab.defenses.wtf_pad import wtf_pad
+
+__all__ = [
+    "BASELINES",
+    "Baseline",
+    "Defense",
+    "buflo",
+    "constant_rate",
+    "dfd",
+    "front",
+    "regulator",
+    "tamaraw",
+    "walkie_talkie",
+    "wtf_pad",
+]
+
+BASELINES: dict[str, Baseline] = {
+    "dfd": dfd(),
+    "wtf-pad": wtf_pad(),
+    "walkie-talkie": walkie_talkie(),
+    "buflo": buflo(),
+    "tamaraw": tamaraw(),
+    "tamaraw-idle": constant_rate(120),
+    "front": front(),
+    "regulator-light": regulator(LIGHT),
+    "regulator-heavy": regulator(HEAVY),
+}

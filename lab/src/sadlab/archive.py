@@ -19,6 +19,7 @@ from sadlab.errors import LabError
 
 # In one set, the zero padding of a matrix included. WFlib's largest set has 1.5e9.
 MAX_CELLS = 2_000_000_000
+MAX_ARRAY_BYTES = 8 * MAX_CELLS
 
 
 class TraceError(LabError):
@@ -33,6 +34,7 @@ class Member:
     fortran_order: bool
     dtype: np.dtype[Any]
     data: IO[bytes]
+    stored_bytes: int
 
 
 class Archive:
@@ -66,7 +68,7 @@ class Archive:
             with self._zip.open(f"{name}.npy") as data:
                 first = npy.read_magic(data) == (1, 0)
                 header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
-                member = Member(*header(data), data)
+                member = Member(*header(data), data, self._zip.getinfo(f"{name}.npy").file_size)
                 self._check_size(name, member)
                 yield member
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
@@ -87,6 +89,7 @@ class Archive:
             raise TraceError(
                 f"{self.path}: array `{name}` has {values:,} values; the limit is {MAX_CELLS:,}"
             )
-        stored = self._zip.getinfo(f"{name}.npy").file_size
-        if not member.dtype.hasobject and values * member.dtype.itemsize > stored:
+        if member.stored_bytes > MAX_ARRAY_BYTES:
+            raise TraceError(f"{self.path}: array `{name}` is over {MAX_ARRAY_BYTES:,} bytes")
+        if not member.dtype.hasobject and values * member.dtype.itemsize > member.stored_bytes:
             raise ValueError("it is shorter than its header says")

@@ -13,6 +13,7 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "train": ("sadlab.commands.train", "train and export the submodels of the paper profile"),
     "attack": ("sadlab.commands.attack", "retrain attackers against one defense"),
     "report": ("sadlab.commands.report", "run the experiments and write tables and plots"),
+    "convert": ("sadlab.commands.convert", "convert a trace set between formats"),
 }
 
 

@@ -13,12 +13,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from sadlab.archive import MAX_CELLS, Archive, TraceError
 
-__all__ = ["DOWN", "MAX_CELLS", "UNMONITORED", "UP", "TraceError", "Traces"]
+__all__ = ["DOWN", "MAX_CELLS", "MAX_LOAD_CELLS", "UNMONITORED", "UP", "TraceError", "Traces"]
 
 UP = 1
 DOWN = -1
 UNMONITORED = -1
 FORMAT_VERSION = 1
+MAX_LOAD_CELLS = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)

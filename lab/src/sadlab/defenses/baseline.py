@@ -8,7 +8,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from sadlab.traces import TraceError, Traces, offsets_of
+from sadlab.traces import MAX_LOAD_CELLS, TraceError, Traces, offsets_of
 
 Defense = Callable[[Traces, int], Traces]
 Directions = NDArray[np.int8]
@@ -16,7 +16,6 @@ Times = NDArray[np.float64]
 
 # Padding by the clock has no end of its own on a set whose times are not in seconds.
 MAX_LOAD_SECONDS = 6 * 3600
-MAX_LOAD_CELLS = 20_000_000
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -1,0 +1,108 @@
+"""What the formats with one text file per load share."""
+
+import logging
+import reprlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from sadlab.traces import TraceError
+
+MAX_FILE_BYTES = 64 * 2**20
+MAX_FAULTS_SHOWN = 10
+
+Load = TypeVar("Load")
+log = logging.getLogger(__name__)
+
+
+class Table:
+    """The lines of one file that are not blank, each a time and a value."""
+
+    def __init__(self, path: Path, value_type: str, layout: str, *, commas: bool = False) -> None:
+        self._path = path
+        self._lines = _read_lines(path)
+        columns = np.dtype([("time", "f8"), ("value", value_type)])
+
+        def parse(lines: list[str]) -> NDArray[Any]:
+            if not commas:
+                return np.loadtxt(lines, columns, comments=None, ndmin=1)
+            spaced = (line.replace(",", " ") for line in lines)
+            return np.loadtxt(spaced, columns, comments=None, usecols=(0, 1), ndmin=1)
+
+        filler = " \t," if commas else " \t"
+        self._numbers = [at for at, line in enumerate(self._lines) if line.strip().strip(filler)]
+        rows = [self._lines[at] for at in self._numbers]
+        if not rows:
+            raise TraceError(f"{path}: the file holds no cells; remove it")
+        try:
+            table = parse(rows)
+        except ValueError:
+            raise self._fault(_first_unreadable(rows, parse), f"expected {layout}") from None
+        self.time: NDArray[np.float64] = table["time"]
+        self.value: NDArray[Any] = table["value"]
+        self.refuse(~np.isfinite(self.time), "the time is not a finite number")
+        self.refuse(
+            np.diff(self.time, prepend=-np.inf) < 0,
+            "the time is earlier than on the line before; a file holds one load, sorted by time",
+        )
+
+    def refuse(self, wrong: NDArray[np.bool_], cause: str) -> None:
+        """Raises for the first row that is `wrong`."""
+        if wrong.any():
+            raise self._fault(int(np.argmax(wrong)), cause)
+
+    def _fault(self, row: int, cause: str) -> TraceError:
+        at = self._numbers[row]
+        return TraceError(f"{self._path}, line {at + 1}: {cause}: {reprlib.repr(self._lines[at])}")
+
+
+def _read_lines(path: Path) -> list[str]:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise TraceError(f"{path}: over the limit of {MAX_FILE_BYTES >> 20} MiB for one load")
+    try:
+        return path.read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise TraceError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8") from None
+
+
+def _first_unreadable(rows: list[str], parse: Callable[[list[str]], object]) -> int:
+    low, high = 0, len(rows)
+    while high - low > 1:
+        middle = (low + high) // 2
+        try:
+            parse(rows[low:middle])
+            low = middle
+        except ValueError:
+            high = middle
+    return low
+
+
+def each_file(paths: Sequence[Path], read_load: Callable[[Path], Load]) -> Iterator[Load]:
+    """Every file's load. Broken files are reported together, so that one pass can mend them."""
+    faults: list[str] = []
+    for path in tqdm(paths, "reading", unit="file", disable=None, leave=False):
+        try:
+            load = read_load(path)
+        except TraceError as error:
+            faults.append(str(error))
+        except OSError as error:
+            faults.append(f"{path}: {error.strerror}")
+        else:
+            yield load
+        if len(faults) == MAX_FAULTS_SHOWN:
+            faults.append(f"stopped after {MAX_FAULTS_SHOWN} broken files")
+            break
+    if faults:
+        raise TraceError("\n".join(faults))
+
+
+def note_strays(folder: Path, strays: Sequence[Path]) -> None:
+    """Names what was left out, in case it is a misnamed trace."""
+    if strays:
+        names = reprlib.repr(sorted(str(path.relative_to(folder)) for path in strays))
+        log.warning("%s: left out %d not named like a trace: %s", folder, len(strays), names)

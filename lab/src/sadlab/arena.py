@@ -1,0 +1,150 @@
+"""Judging a defense by attackers who retrain on it.
+
+arena = Arena(traces, defense, cache)
+best = strongest([arena.retrain(name) for name in ("df", "rf", "k-fp")])
+print(best.attack, best.accuracy, best.interval, arena.overhead)
+"""
+
+import os
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sadlab import store
+from sadlab.attacks import ATTACKS
+from sadlab.attacks.base import Budget, Classifier, Lesson
+from sadlab.defenses import Defense
+from sadlab.errors import LabError
+from sadlab.overhead import Overhead, overhead
+from sadlab.scoring import Guesses, Result
+from sadlab.split import Split, split
+from sadlab.traces import UNMONITORED, Traces
+
+VALIDATION_SEED, TEST_SEED, FIRST_TRAINING_SEED = 1, 2, 3
+DEFAULT_BUDGET = Budget()
+
+
+def undefended(traces: Traces, seed: int) -> Traces:
+    """Also the defense to name for traces that were recorded with theirs already on."""
+    return traces
+
+
+def cpu_seconds() -> float:
+    """Of this process and the simulators that it has run."""
+    return sum(os.times()[:4])
+
+
+@dataclass(frozen=True)
+class Attacker:
+    """A trained attack, to be tried on traffic that it was not trained on."""
+
+    arena: "Arena"
+    attack: str
+    budget: Budget = DEFAULT_BUDGET
+    warm_start: "Attacker | None" = None
+
+    @cached_property
+    def stem(self) -> Path:
+        earlier = self.warm_start and self.warm_start.stem.name
+        return store.entry(self.arena.cache, self.attack, self.arena.key, self.budget, earlier)
+
+    @cached_property
+    def classifier(self) -> Classifier:
+        if self.attack not in ATTACKS:
+            raise LabError(f"no attack is called {self.attack!r}; choose from {', '.join(ATTACKS)}")
+        attack = ATTACKS[self.attack]
+        if attack.needs_times:
+            self.arena.validation.require_time(self.attack)
+        if self.warm_start:
+            _ = self.warm_start.classifier
+        keep = self.budget.copies is not None
+        return attack.fit(
+            Lesson(
+                training=lambda copy: self.arena.training(copy, keep),
+                validation=self.arena.validation,
+                sites=self.arena.sites,
+                budget=self.budget,
+                checkpoint=self.stem,
+                warm_start=self.warm_start.stem if self.warm_start else None,
+            )
+        )
+
+    def guess(self, traces: Traces) -> Guesses:
+        return Guesses.of(traces.label, self.arena.sites, self.classifier(traces))
+
+    def against(self, arena: "Arena") -> Result:
+        """The result on the held-out loads of `arena`, which has the same traces."""
+
+        def compute() -> dict[str, Any]:
+            start = cpu_seconds()
+            validation, test = self.guess(arena.validation), self.guess(arena.test)
+            seconds = cpu_seconds() - start
+            return {"validation": validation.to_json(), "test": test.to_json(), "cpu": seconds}
+
+        stem = store.entry(arena.cache, "result", self.stem.name, arena.key)
+        saved = store.remembered(stem, compute)
+        validation, test = map(Guesses.from_json, (saved["validation"], saved["test"]))
+        return Result(self.attack, validation, test, saved["cpu"])
+
+
+class Arena:
+    """One set of loads under one defense. Each part of the split is defended on its own.
+
+    `parts` replaces the usual split, as for one fold of a cross-validation.
+    """
+
+    def __init__(
+        self, traces: Traces, defense: Defense, cache: Path, parts: Split | None = None
+    ) -> None:
+        self.traces, self.defense, self.cache = traces, defense, cache
+        self.split = parts or split(traces)
+        self._own_parts = repr([part.tolist() for part in parts]) if parts else ""
+        self.sites = np.unique(traces.label[traces.label != UNMONITORED])
+        if len(np.unique(traces.label)) < 2:
+            raise LabError("these traces have one label, so there is nothing to tell apart")
+        self._copies: dict[int, Traces] = {}
+
+    def retrain(self, attack: str, budget: Budget = DEFAULT_BUDGET) -> Result:
+        """Trains an attack on this defense and tests it. Finished work is reused or resumed."""
+        return Attacker(self, attack, budget).against(self)
+
+    @cached_property
+    def key(self) -> str:
+        """A defense is known by what it does, so a changed model never meets a stale result."""
+        return store.fingerprint(self.traces) + store.fingerprint(self.validation) + self._own_parts
+
+    @cached_property
+    def validation(self) -> Traces:
+        return self.defense(self.traces.select(self.split.validation), VALIDATION_SEED)
+
+    @cached_property
+    def test(self) -> Traces:
+        return self.defense(self.traces.select(self.split.test), TEST_SEED)
+
+    def training(self, copy: int, keep: bool = True) -> Traces:
+        """The training loads, defended anew for each number."""
+        if copy and self._leaves_nothing_to_chance:
+            copy = 0
+        if copy in self._copies:
+            return self._copies[copy]
+        defended = self.defense(self.traces.select(self.split.train), FIRST_TRAINING_SEED + copy)
+        if keep or copy == 0:
+            self._copies[copy] = defended
+        return defended
+
+    @cached_property
+    def _leaves_nothing_to_chance(self) -> bool:
+        again = self.defense(self.traces.select(self.split.validation), TEST_SEED)
+        return store.fingerprint(again) == store.fingerprint(self.validation)
+
+    @cached_property
+    def overhead(self) -> Overhead:
+        """On the test loads."""
+        saved = store.remembered(
+            store.entry(self.cache, "overhead", self.key),
+            lambda: asdict(overhead(self.traces.select(self.split.test), self.test)),
+        )
+        return Overhead(**saved)

@@ -1,0 +1,101 @@
+"""What the networks read: each trace as a series of its own length, never cut."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from sadlab.errors import LabError
+from sadlab.traces import Traces
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+SLOT_SECONDS = 80 / 1799
+# An hour. Later cells count in the last slot, so one wild timestamp cannot fill the memory.
+LAST_SLOT = round(3600 / SLOT_SECONDS)
+
+
+class Batch(NamedTuple):
+    """Series end to end: `values` is [steps, channels]. `seconds` is 0 for attacks on order."""
+
+    values: Tensor
+    lengths: list[int]
+    seconds: Tensor
+
+    def traces(self) -> list[Tensor]:
+        return list(torch.split(self.values, self.lengths))
+
+
+@dataclass(frozen=True)
+class Series:
+    values: NDArray[Any]
+    offsets: NDArray[np.int64]
+    seconds: NDArray[np.float32]
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def batch(self, rows: NDArray[np.int64]) -> Batch:
+        pieces = [self.values[self.offsets[row] : self.offsets[row + 1]] for row in rows]
+        return Batch(
+            torch.from_numpy(np.concatenate(pieces, dtype=np.float32)).to(DEVICE),
+            [len(piece) for piece in pieces],
+            torch.from_numpy(self.seconds[rows]).to(DEVICE),
+        )
+
+
+def elapsed(traces: Traces) -> NDArray[np.float32]:
+    """Seconds since each trace's first cell: an observer has no other clock."""
+    if traces.time is None:
+        raise LabError("this attack reads times, and these traces have none")
+    return traces.time - np.repeat(traces.time[traces.offsets[:-1]], traces.lengths)
+
+
+def directions(traces: Traces) -> Series:
+    return Series(traces.direction[:, None], traces.offsets, np.zeros(len(traces), np.float32))
+
+
+def directions_and_duration(traces: Traces) -> Series:
+    seconds = elapsed(traces)[traces.offsets[1:] - 1]
+    return Series(traces.direction[:, None], traces.offsets, seconds)
+
+
+def gaps(traces: Traces) -> Series:
+    time = elapsed(traces)
+    gap = np.diff(time, prepend=np.float32(0)).clip(min=0)
+    return Series(gap[:, None], traces.offsets, time[traces.offsets[1:] - 1])
+
+
+def log_gaps(traces: Traces) -> Series:
+    series = gaps(traces)
+    return Series(np.log1p(1000 * series.values), series.offsets, series.seconds)
+
+
+def signed_times(traces: Traces) -> Series:
+    time = elapsed(traces)
+    return Series((traces.direction * time)[:, None], traces.offsets, time[traces.offsets[1:] - 1])
+
+
+def signed_log_times(traces: Traces) -> Series:
+    time = elapsed(traces)
+    values = traces.direction * (1 + np.log1p(time))
+    return Series(values[:, None], traces.offsets, time[traces.offsets[1:] - 1])
+
+
+def slot_counts(traces: Traces) -> Series:
+    """Cells up and down in each slot of 44 ms."""
+    time = elapsed(traces)
+    counts = []
+    for start, end in zip(traces.offsets[:-1], traces.offsets[1:], strict=True):
+        slot = (time[start:end] / SLOT_SECONDS).clip(max=LAST_SLOT).astype(np.int32)
+        cell = 2 * slot + (traces.direction[start:end] < 0)
+        counts.append(np.bincount(cell, minlength=2 * (slot[-1] + 1)).reshape(-1, 2))
+    offsets = np.cumsum([0, *map(len, counts)])
+    return Series(np.concatenate(counts, dtype=np.float32), offsets, time[traces.offsets[1:] - 1])
+
+
+def log_slot_counts(traces: Traces) -> Series:
+    series = slot_counts(traces)
+    return Series(np.log1p(series.values), series.offsets, series.seconds)

@@ -1,0 +1,89 @@
+"""Writing submodels as a model folder: ONNX files, their manifest and reference outputs."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+
+from sadlab.sad.submodels import Submodel, Submodels
+
+MANIFEST_FORMAT = 1
+
+
+def export(trained: Sequence[Submodels], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    manifest, references = [f"format = {MANIFEST_FORMAT}"], []
+    for submodels in trained:
+        for member in submodels.cpu().members:
+            name = f"rate{round(100 * submodels.injection_rate):03}-segment{member.segment}.onnx"
+            content = to_onnx(member).SerializeToString()
+            (folder / name).write_bytes(content)
+            manifest += [
+                "",
+                "[[submodel]]",
+                f"injection_rate = {float(submodels.injection_rate)}",
+                f"segment = {member.segment}",
+                f"dummies = {member.dummies}",
+                f'file = "{name}"',
+                f'sha256 = "{hashlib.sha256(content).hexdigest()}"',
+            ]
+            references.append(
+                json.dumps({"file": name, **_reference(member)}, separators=(",", ":"))
+            )
+    (folder / "reference.json").write_text("[\n" + ",\n".join(references) + "\n]\n")
+    (folder / "manifest.toml").write_text("\n".join(manifest) + "\n")
+
+
+def to_onnx(member: Submodel) -> onnx.ModelProto:
+    weights = {name: value.numpy() for name, value in member.state_dict().items()}
+    weights["one"] = np.ones(1, np.float32)
+    nodes = [helper.make_node("Add", ["directions", "one"], ["shifted"])]
+    for layer, activation in (("first", "Relu"), ("second", "Relu"), ("last", "Tanh")):
+        operands = [nodes[-1].output[0], f"{layer}.weight", f"{layer}.bias"]
+        nodes.append(helper.make_node("Gemm", operands, [f"{layer}.sum"], transB=1))
+        nodes.append(helper.make_node(activation, [f"{layer}.sum"], [f"{layer}.output"]))
+    nodes.append(helper.make_node("Sign", ["last.output"], ["dummies"]))
+    graph = helper.make_graph(
+        nodes,
+        "sad-submodel",
+        [
+            helper.make_tensor_value_info(
+                "directions", onnx.TensorProto.FLOAT, ["batch", member.segment]
+            )
+        ],
+        [
+            helper.make_tensor_value_info(
+                "dummies", onnx.TensorProto.FLOAT, ["batch", member.dummies]
+            )
+        ],
+        [numpy_helper.from_array(value, name) for name, value in weights.items()],
+    )
+    # ONNX Runtime 1.28 refuses the IR version that a current `onnx` writes by default.
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    onnx.checker.check_model(model)
+    return model
+
+
+@torch.no_grad()
+def _reference(member: Submodel) -> dict[str, list[list[int]]]:
+    """PyTorch's outputs on two made-up segments, and on two inputs that no link would give.
+
+    Those have values up to 20. A submodel may answer every real segment alike, and a backend that
+    ignored its input would then pass.
+    """
+    random = np.random.default_rng(member.segment)
+    segments = np.where(random.random((200, member.segment)) < 0.15, 1, -1)
+    wild = random.integers(-20, 21, (200, member.segment))
+    chosen = []
+    for candidates in map(torch.from_numpy, (segments, wild)):
+        leaning = member.leaning(candidates.float())
+        # Far enough from zero that rounding cannot change a sign; most downstream first.
+        clear = leaning.abs().amin(dim=1) > 0.001
+        chosen.append(candidates[clear][(leaning[clear] > 0).sum(dim=1).argsort(stable=True)[:2]])
+    inputs = torch.cat(chosen)
+    return {"input": inputs.tolist(), "output": member(inputs.float()).int().tolist()}

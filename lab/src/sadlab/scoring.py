@@ -1,0 +1,98 @@
+"""An attacker's guesses, and the figures that follow from them."""
+
+from dataclasses import dataclass
+from math import sqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sadlab.traces import UNMONITORED
+
+
+def wilson(hits: int, trials: int) -> tuple[float, float]:
+    """The 95% interval of a proportion."""
+    z = 1.959964
+    centre = hits + z * z / 2
+    margin = z * sqrt(hits * (trials - hits) / trials + z * z / 4)
+    return max(0.0, (centre - margin) / (trials + z * z)), (centre + margin) / (trials + z * z)
+
+
+class OpenWorld(NamedTuple):
+    precision: float
+    recall: float
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.precision * self.recall / ((self.precision + self.recall) or 1)
+
+
+@dataclass(frozen=True)
+class Guesses:
+    """For each load: its true site, the attacker's guess and the attacker's confidence in it."""
+
+    labels: NDArray[np.int32]
+    predictions: NDArray[np.int32]
+    confidence: NDArray[np.float32]
+
+    @staticmethod
+    def of(
+        labels: NDArray[np.int32], sites: NDArray[np.int32], scores: NDArray[np.float32]
+    ) -> "Guesses":
+        """From one score for each of `sites`, and perhaps a last one for the unmonitored."""
+        names = np.append(sites, np.int32(UNMONITORED))
+        return Guesses(labels, names[scores.argmax(axis=1)], scores.max(axis=1))
+
+    @property
+    def accuracy(self) -> float:
+        return float(np.mean(self.labels == self.predictions))
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return wilson(int(np.sum(self.labels == self.predictions)), len(self.labels))
+
+    def open_world(self, threshold: float) -> OpenWorld:
+        """An alarm is a monitored guess at or over `threshold`. It is right if the site is."""
+        alarms = (self.predictions != UNMONITORED) & (self.confidence >= threshold)
+        right = int(np.sum(alarms & (self.predictions == self.labels)))
+        monitored = int(np.sum(self.labels != UNMONITORED))
+        return OpenWorld(right / max(1, int(alarms.sum())), right / max(1, monitored))
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: array.tolist() for name, array in vars(self).items()}
+
+    @staticmethod
+    def from_json(saved: dict[str, Any]) -> "Guesses":
+        return Guesses(
+            np.array(saved["labels"], np.int32),
+            np.array(saved["predictions"], np.int32),
+            np.array(saved["confidence"], np.float32),
+        )
+
+
+@dataclass(frozen=True)
+class Result:
+    """One attack on one defense. Choices use `validation`; the figures are those of `test`."""
+
+    attack: str
+    validation: Guesses
+    test: Guesses
+    cpu_seconds: float = 0.0
+
+    @property
+    def accuracy(self) -> float:
+        return self.test.accuracy
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.test.interval
+
+    @property
+    def open_world(self) -> OpenWorld:
+        """At the threshold that gives the best F1 on validation."""
+        thresholds = np.linspace(0, 0.99, 100).tolist()
+        return self.test.open_world(max(thresholds, key=lambda t: self.validation.open_world(t).f1))
+
+
+def strongest(results: list[Result]) -> Result:
+    return max(results, key=lambda result: result.validation.accuracy)

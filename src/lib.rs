@@ -2,7 +2,12 @@
 
 pub mod cli;
 pub mod defense;
+pub mod link;
+pub mod managed;
 pub mod model;
+pub mod proxy;
+pub mod pt;
 pub mod replay;
+pub mod settings;
 #[cfg(unix)]
 pub mod testnet;

@@ -45,6 +45,9 @@ pub fn main() -> ExitCode {
         Some(Command::Demo(args)) => demo::run(args),
         #[cfg(unix)]
         Some(Command::Testnet(args)) => testnet::run(args),
+        None if env::var_os("TOR_PT_MANAGED_TRANSPORT_VER").is_some() => {
+            return crate::managed::run();
+        }
         None => explain(),
     };
     match outcome {

@@ -1,0 +1,116 @@
+//! Starting a bridge: settings, models, key, port and bridge line.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+
+use super::key_file::{self, KeyFileError};
+use crate::link::PublicKey;
+use crate::model::{ModelError, Models};
+use crate::proxy::{self, bridge::Bridge};
+use crate::pt::TRANSPORT;
+use crate::pt::env::{BridgeEnvironment, OrPort, Outbound};
+use crate::pt::shutdown::Running;
+use crate::pt::state::StateFolder;
+use crate::settings::{BridgeSettings, SettingsError};
+
+const BRIDGE_LINE_FILE: &str = "bridgeline.txt";
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+    #[error(transparent)]
+    Models(#[from] ModelError),
+    #[error(
+        "cannot create the state folder: {0}; check that tor's user may write to its DataDirectory"
+    )]
+    State(io::Error),
+    #[error(transparent)]
+    Key(#[from] KeyFileError),
+    #[error("cannot listen on port {port}: {cause}; {}", listen_remedy(.cause))]
+    Listen { port: u16, cause: io::Error },
+    #[error("cannot start: {0}; check tor's limits on threads and open files")]
+    System(#[from] io::Error),
+}
+
+/// Returns where the bridge listens, and its key.
+pub fn start(
+    environment: BridgeEnvironment,
+    outbound: Outbound,
+    running: Running,
+) -> Result<(SocketAddr, PublicKey), StartError> {
+    let BridgeEnvironment {
+        state,
+        listen,
+        options,
+        tor,
+    } = environment;
+    let settings = BridgeSettings::from_options(&options)?;
+    let models = Models::load(&settings.models)?;
+    let state = StateFolder::open(&state).map_err(StartError::State)?;
+    let key = key_file::load_or_create(&state)?;
+    let listener = proxy::listen(listen).map_err(|cause| StartError::Listen {
+        port: listen.port(),
+        cause,
+    })?;
+    let (address, public) = (listener.local_addr()?, *key.public());
+    warn_of_doubtful_addresses(listen, &tor);
+    write_bridge_line(&state, address.port(), &public);
+    let bridge = Bridge::new(key, models, &settings, state, tor, outbound)?;
+    tokio::spawn(bridge.serve(listener, running));
+    Ok((address, public))
+}
+
+fn listen_remedy(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        io::ErrorKind::PermissionDenied => {
+            "tor's user may not open a port under 1024: use a higher one and redirect the low one \
+             to it, lower net.ipv4.ip_unprivileged_port_start, or give sad-pt cap_net_bind_service \
+             with setcap and set NoNewPrivileges=no in an override of tor's unit"
+        }
+        io::ErrorKind::AddrInUse => "stop what uses it, or change ServerTransportListenAddr",
+        _ => "give ServerTransportListenAddr an address of this machine, or 0.0.0.0",
+    }
+}
+
+fn warn_of_doubtful_addresses(listen: SocketAddr, tor: &OrPort) {
+    if listen.port() == 0 {
+        tracing::warn!(
+            "listening on a random port, which a firewall may block; set ServerTransportListenAddr"
+        );
+    }
+    let private = match listen.ip().to_canonical() {
+        IpAddr::V4(ip) => ip.is_private() || ip.is_link_local() || ip.is_loopback(),
+        IpAddr::V6(ip) => ip.is_unique_local() || ip.is_unicast_link_local() || ip.is_loopback(),
+    };
+    if private {
+        tracing::warn!(
+            "listening on a private address, which clients on the internet cannot reach; use \
+             0.0.0.0 in ServerTransportListenAddr, and forward the port if behind NAT"
+        );
+    }
+    if matches!(tor, OrPort::Extended(port, _) if !port.ip().is_loopback()) {
+        tracing::warn!(
+            "the ExtORPort is not on loopback, so clients' addresses cross the network in the \
+             clear; set ExtORPort auto"
+        );
+    }
+}
+
+fn write_bridge_line(state: &StateFolder, port: u16, key: &PublicKey) {
+    let text = format!(
+        "# The line for your users' torrc. sad-pt writes this file at each start.\n\
+         # <ADDRESS> is this bridge's public address. <FINGERPRINT> is the 40 digits\n\
+         # in the file 'fingerprint' in tor's DataDirectory.\n\n\
+         Bridge {TRANSPORT} <ADDRESS>:{port} <FINGERPRINT> key={}\n",
+        key.encode()
+    );
+    if let Err(error) = state.replace(BRIDGE_LINE_FILE, text.as_bytes()) {
+        let path = state.path(BRIDGE_LINE_FILE);
+        tracing::warn!(
+            "cannot write {} ({}); make the folder writable, or free some space",
+            path.display(),
+            error.kind()
+        );
+    }
+}

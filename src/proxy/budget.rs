@@ -1,0 +1,185 @@
+//! Shares the operator's rate caps among the links.
+//!
+//! It sees only frames on the wire, real and dummy alike. So a link's cap, which shows in its own
+//! rate, tells nothing that watching the bridge would not.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::gate::{Client, Pass};
+use super::lock;
+use crate::defense::Caps;
+
+/// How often shares are worked out. Every link in an episode sends within this time.
+const PERIOD: Duration = Duration::from_millis(200);
+/// Frames sent beyond the total cap are made up for over this many seconds.
+const REPAYMENT: f64 = 1.0;
+/// A client that used this much of its share is taken to want more.
+const HUNGRY: f64 = 0.7;
+
+/// The caps of a bridge, in frames a second.
+pub struct Budget {
+    client_rate: f64,
+    total_rate: f64,
+    state: Mutex<State>,
+}
+
+struct State {
+    period_began: Instant,
+    /// What each client may send; those who want less leave the rest to the others.
+    share: f64,
+    debt: f64,
+    current: HashMap<Client, Usage>,
+    previous: HashMap<Client, Usage>,
+}
+
+#[derive(Default)]
+struct Usage {
+    frames: usize,
+    links: Vec<u64>,
+}
+
+/// One link's part in a [`Budget`].
+pub struct Share {
+    budget: Arc<Budget>,
+    client: Client,
+    link: u64,
+    agreed: Caps,
+}
+
+impl Budget {
+    /// `None` if the operator set no cap.
+    pub fn new(
+        client_rate: Option<u32>,
+        total_rate: Option<u32>,
+        now: Instant,
+    ) -> Option<Arc<Self>> {
+        client_rate.or(total_rate)?;
+        let total_rate = f64::from(total_rate.unwrap_or(u32::MAX));
+        Some(Arc::new(Self {
+            client_rate: f64::from(client_rate.unwrap_or(u32::MAX)),
+            total_rate,
+            state: Mutex::new(State {
+                period_began: now,
+                share: total_rate,
+                debt: 0.0,
+                current: HashMap::new(),
+                previous: HashMap::new(),
+            }),
+        }))
+    }
+
+    /// The share of a link whose handshake settled on `agreed`.
+    pub fn share(self: &Arc<Self>, pass: &Pass, agreed: Caps) -> Share {
+        Share {
+            budget: Arc::clone(self),
+            client: pass.client,
+            link: pass.number,
+            agreed,
+        }
+    }
+}
+
+impl Share {
+    /// Counts a write, and returns the link's caps from now on.
+    pub fn spend(&self, now: Instant, frames: usize) -> Caps {
+        let Budget {
+            client_rate,
+            total_rate,
+            state,
+        } = &*self.budget;
+        let mut state = lock(state);
+        if now >= state.period_began + PERIOD {
+            state.next_period(now, *total_rate);
+        }
+        let before = state
+            .previous
+            .get(&self.client)
+            .map_or(0, |usage| usage.links.len());
+        let usage = state.current.entry(self.client).or_default();
+        usage.frames += frames;
+        if !usage.links.contains(&self.link) {
+            usage.links.push(self.link);
+        }
+        // More links give a client no more.
+        let links = usage.links.len().max(before);
+        let rate = state.share.min(*client_rate) / links as f64;
+        Caps {
+            max_rate: self.agreed.max_rate.min(rate as u32),
+        }
+    }
+}
+
+impl State {
+    fn next_period(&mut self, now: Instant, total_rate: f64) {
+        let seconds = (now - std::mem::replace(&mut self.period_began, now)).as_secs_f64();
+        self.previous = std::mem::take(&mut self.current);
+        let mut rates: Vec<f64> = self
+            .previous
+            .values()
+            .map(|usage| usage.frames as f64 / seconds)
+            .collect();
+        rates.sort_by(f64::total_cmp);
+        self.debt = (self.debt + (rates.iter().sum::<f64>() - total_rate) * seconds).max(0.0);
+
+        // Max-min fairness: the modest get what they use, and the rest split what is left.
+        let mut left = (total_rate - self.debt / REPAYMENT).max(0.0);
+        let mut claimants = rates.len().max(1);
+        for rate in rates {
+            if claimants == 1 || rate >= HUNGRY * self.share || rate * claimants as f64 >= left {
+                break;
+            }
+            left -= rate;
+            claimants -= 1;
+        }
+        self.share = left / claimants as f64;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The rates over a minute of links that are each a client's number and the rate it wants.
+    fn rates(client_rate: Option<u32>, total_rate: Option<u32>, links: &[(u64, u32)]) -> Vec<f64> {
+        let start = Instant::now();
+        let budget = Budget::new(client_rate, total_rate, start).expect("a cap");
+        let mut caps = vec![Caps::default(); links.len()];
+        let mut rates = vec![0.0; links.len()];
+        for step in 0..1200 {
+            for (link, &(client, wanted)) in links.iter().enumerate() {
+                let (budget, client) = (Arc::clone(&budget), Client::Local(client));
+                let share = Share {
+                    budget,
+                    client,
+                    link: link as u64,
+                    agreed: Caps::default(),
+                };
+                let frames = wanted.min(caps[link].max_rate).div_ceil(20);
+                caps[link] = share.spend(start + Duration::from_millis(50 * step), frames as usize);
+                rates[link] += f64::from(frames) / 60.0;
+            }
+        }
+        rates
+    }
+
+    fn assert_near(rates: &[f64], expected: &[f64]) {
+        let near = |(rate, expected): (&f64, &f64)| (rate / expected - 1.0).abs() < 0.05;
+        assert!(rates.iter().zip(expected).all(near), "{rates:?}");
+    }
+
+    #[test]
+    fn the_total_holds_and_a_client_with_many_links_starves_nobody() {
+        let links = [(1, 200), (2, 9000), (3, 9000), (3, 9000), (3, 9000)];
+        let rates = rates(None, Some(6200), &links);
+        assert_near(&rates, &[200.0, 3000.0, 1000.0, 1000.0, 1000.0]);
+        assert!(rates.iter().sum::<f64>() < 6200.0 * 1.005);
+    }
+
+    #[test]
+    fn a_clients_links_share_its_cap() {
+        let rates = rates(Some(2000), None, &[(1, 9000), (2, 9000), (2, 9000)]);
+        assert_near(&rates, &[2000.0, 1000.0, 1000.0]);
+    }
+}

@@ -1,0 +1,137 @@
+//! Sockets and their options.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use socket2::{SockRef, TcpKeepalive};
+use tokio::io::AsyncReadExt;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+
+use crate::link::{HandshakeError, Unsealer};
+use crate::pt::env::Outbound;
+
+const BACKLOG: u32 = 1024;
+/// The pause after a failed accept, which would fail again at once without descriptors.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// A link this silent is probed, so that a peer that vanished is noticed.
+const KEEPALIVE: Duration = Duration::from_secs(300);
+/// What is dropped of a stranger's flood at a time, and the pause after it.
+const DISCARD: (usize, Duration) = (64 * 1024, Duration::from_millis(10));
+
+/// Opens a listener. The IPv6 wildcard takes IPv4 too.
+pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = socket_for(address)?;
+    // On Windows this option would let another program take the port.
+    #[cfg(unix)]
+    socket.set_reuseaddr(true)?;
+    if address.is_ipv6() {
+        SockRef::from(&socket).set_only_v6(false)?;
+    }
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+pub async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
+    loop {
+        match listener.accept().await {
+            Ok(connection) => return connection,
+            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+            Err(error) => {
+                tracing::warn!(
+                    "cannot accept a connection: {error}; raise tor's limit on open files"
+                );
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+            }
+        }
+    }
+}
+
+pub async fn connect(target: SocketAddr, outbound: Outbound) -> io::Result<TcpStream> {
+    let socket = socket_for(target)?;
+    if let Some(source) = source_for(target.ip(), outbound) {
+        socket.bind((source, 0).into())?;
+    }
+    let stream = socket.connect(target).await?;
+    stream.set_nodelay(true)?;
+    Ok(stream)
+}
+
+fn socket_for(address: SocketAddr) -> io::Result<TcpSocket> {
+    match address {
+        SocketAddr::V4(_) => TcpSocket::new_v4(),
+        SocketAddr::V6(_) => TcpSocket::new_v6(),
+    }
+}
+
+fn source_for(target: IpAddr, outbound: Outbound) -> Option<IpAddr> {
+    match target {
+        _ if target.to_canonical().is_loopback() => None,
+        IpAddr::V4(_) => outbound.v4.map(Into::into),
+        IpAddr::V6(_) => outbound.v6.map(Into::into),
+    }
+}
+
+/// Makes each write leave at once, and keeps padding from piling up in the kernel.
+pub fn tune_link(link: &TcpStream) -> io::Result<()> {
+    link.set_nodelay(true)?;
+    let socket = SockRef::from(link);
+    socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
+    // Sandboxes that emulate Linux may lack this. The engine also watches acknowledgements.
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    let _ = socket.set_tcp_notsent_lowat(8 * 1024);
+    Ok(())
+}
+
+/// One write to a link that is ready for it.
+pub fn send(link: &TcpStream, bytes: &[u8]) -> io::Result<usize> {
+    // Without EOR, Linux adds up to 64 kB to an unsent segment, whatever the low-water mark.
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    return link.try_io(tokio::io::Interest::WRITABLE, || {
+        SockRef::from(link).send_with_flags(bytes, libc::MSG_EOR | libc::MSG_NOSIGNAL)
+    });
+    #[cfg(not(any(target_os = "linux", target_os = "android")))]
+    link.try_write(bytes)
+}
+
+/// Reads one handshake message.
+pub async fn read_envelope(
+    link: &mut TcpStream,
+    mut unsealer: Unsealer,
+) -> io::Result<Result<Vec<u8>, HandshakeError>> {
+    loop {
+        link.read_exact(unsealer.wanted()).await?;
+        if let Some(outcome) = unsealer.advance().transpose() {
+            return Ok(outcome.map(<[u8]>::to_vec));
+        }
+    }
+}
+
+/// Drops what arrives until the peer closes. Closing on unread data would send a reset.
+pub async fn discard(link: &TcpStream) {
+    while link.readable().await.is_ok() {
+        let read = link.try_read(&mut [0; DISCARD.0]);
+        match read {
+            Ok(1..) => tokio::time::sleep(DISCARD.1).await,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            _ => return,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_outbound_address_follows_the_family_and_spares_loopback() {
+        let outbound = Outbound {
+            v4: "192.0.2.1".parse().ok(),
+            v6: "2001:db8::1".parse().ok(),
+        };
+        let source = |target: &str| source_for(target.parse().unwrap(), outbound);
+        assert_eq!(source("192.0.2.9"), "192.0.2.1".parse().ok());
+        assert_eq!(source("2001:db8::9"), "2001:db8::1".parse().ok());
+        assert_eq!((source("127.0.0.1"), source("::1")), (None, None));
+    }
+}

@@ -1,0 +1,164 @@
+//! Frames on a socket, without a buffer for each link.
+
+use std::cell::RefCell;
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use tokio::io::{AsyncRead, ReadBuf};
+use tokio::net::TcpStream;
+
+use super::driver::LinkError;
+use super::net;
+use crate::defense::{Header, Violation};
+use crate::link::{FRAME_LEN, Opener, Session};
+
+/// The most bytes in one read, from a link or from tor.
+const READ_LEN: usize = 256 * FRAME_LEN;
+
+thread_local! {
+    static INCOMING: RefCell<Box<[u8]>> = RefCell::new(vec![0; READ_LEN].into());
+    static OUTGOING: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Lends the thread's read buffer.
+pub fn with_read_buffer<T>(user: impl FnOnce(&mut [u8]) -> T) -> T {
+    INCOMING.with_borrow_mut(|buffer| user(buffer))
+}
+
+/// One read. `None` means that the task is woken when there is something.
+pub fn read(
+    stream: &mut TcpStream,
+    buffer: &mut [u8],
+    cx: &mut Context<'_>,
+) -> io::Result<Option<usize>> {
+    let mut buffer = ReadBuf::new(buffer);
+    match Pin::new(stream).poll_read(cx, &mut buffer)? {
+        Poll::Ready(()) => Ok(Some(buffer.filled().len())),
+        Poll::Pending => Ok(None),
+    }
+}
+
+/// A link's socket and keys.
+pub struct Wire {
+    socket: TcpStream,
+    session: Session,
+    /// The start of a frame whose rest has not arrived.
+    partial: Vec<u8>,
+    /// Sealed frames that the socket has not taken.
+    unsent: Vec<u8>,
+    /// Frames sealed for the next write.
+    batch: Option<Vec<u8>>,
+}
+
+/// What a read of the link found.
+pub enum Arrival {
+    Nothing,
+    Bytes,
+    /// The peer closed, between two frames.
+    End,
+}
+
+impl Wire {
+    pub fn new(socket: TcpStream, session: Session) -> Self {
+        Self {
+            socket,
+            session,
+            partial: Vec::new(),
+            unsent: Vec::new(),
+            batch: None,
+        }
+    }
+
+    pub fn into_socket(self) -> TcpStream {
+        self.socket
+    }
+
+    /// Reads once, and hands over each frame that is now whole.
+    pub fn receive(
+        &mut self,
+        cx: &mut Context<'_>,
+        take: impl FnMut(Header, &[u8]) -> Result<(), Violation>,
+    ) -> Result<Arrival, LinkError> {
+        with_read_buffer(|buffer| {
+            let kept = self.partial.len();
+            match read(&mut self.socket, &mut buffer[kept..], cx)? {
+                None => Ok(Arrival::Nothing),
+                Some(0) if kept == 0 => Ok(Arrival::End),
+                Some(0) => Err(LinkError::Cut),
+                Some(len) => {
+                    buffer[..kept].copy_from_slice(&self.partial);
+                    self.partial =
+                        open_all(&mut self.session.opener, &mut buffer[..kept + len], take)?;
+                    Ok(Arrival::Bytes)
+                }
+            }
+        })
+    }
+
+    /// Adds a frame to the next [`write`](Self::write).
+    pub fn seal(&mut self, header: Header, payload: &[u8]) {
+        let batch = self.batch.get_or_insert_with(|| OUTGOING.take());
+        self.session.sealer.seal(header, payload, batch);
+    }
+
+    /// Frames sealed since the last write.
+    pub fn sealed(&self) -> usize {
+        self.batch
+            .as_ref()
+            .map_or(0, |batch| batch.len() / FRAME_LEN)
+    }
+
+    /// Sends what was sealed, in one write. The link must not be [full](Self::is_full).
+    pub fn write(&mut self, cx: &mut Context<'_>) -> io::Result<()> {
+        if let Some(mut batch) = self.batch.take() {
+            let sent = send(&self.socket, &batch, cx)?;
+            self.unsent.extend_from_slice(&batch[sent..]);
+            batch.clear();
+            OUTGOING.set(batch);
+        }
+        Ok(())
+    }
+
+    /// Goes on with a write that the socket took only part of. True if it took more.
+    pub fn flush(&mut self, cx: &mut Context<'_>) -> io::Result<bool> {
+        let sent = send(&self.socket, &self.unsent, cx)?;
+        if sent > 0 {
+            self.unsent = self.unsent[sent..].to_vec();
+        }
+        Ok(sent > 0)
+    }
+
+    /// Whether the last write has not fully left.
+    pub fn is_full(&self) -> bool {
+        !self.unsent.is_empty()
+    }
+}
+
+/// Returns the bytes after the last whole frame.
+fn open_all(
+    opener: &mut Opener,
+    bytes: &mut [u8],
+    mut take: impl FnMut(Header, &[u8]) -> Result<(), Violation>,
+) -> Result<Vec<u8>, LinkError> {
+    let (frames, rest) = bytes.as_chunks_mut();
+    for frame in frames {
+        let (header, payload) = opener.open(frame)?;
+        take(header, payload)?;
+    }
+    Ok(rest.to_vec())
+}
+
+/// Sends what the socket takes. If that is not all, the task is woken when it takes more.
+fn send(socket: &TcpStream, bytes: &[u8], cx: &mut Context<'_>) -> io::Result<usize> {
+    let mut sent = 0;
+    while sent < bytes.len() {
+        match net::send(socket, &bytes[sent..]) {
+            Ok(len) => sent += len,
+            Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
+            Err(_) if socket.poll_write_ready(cx)?.is_pending() => break,
+            Err(_) => {}
+        }
+    }
+    Ok(sent)
+}

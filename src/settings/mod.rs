@@ -1,0 +1,9 @@
+//! What people configure: a client's bridge line and a bridge's settings.
+
+mod bridge;
+mod bridge_line;
+mod rate;
+
+pub use bridge::{BridgeSettings, SettingsError};
+pub use bridge_line::{BridgeLine, BridgeLineError};
+pub use rate::{RateError, parse_rate};

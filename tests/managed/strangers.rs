@@ -1,0 +1,123 @@
+//! Whoever lacks the key, the time or a fresh hello gets nothing.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::time::{Duration, Instant, SystemTime};
+
+use sad_pt::link::{ClientHandshake, FRAME_LEN, Minute, SecretKey};
+use sad_pt::settings::BridgeLine;
+
+use crate::harness::*;
+use crate::rig::*;
+
+fn hello(bridge: &Transport, minutes_ahead: i32) -> Vec<u8> {
+    let line = BridgeLine::from_socks(&format!("{};{PAPER}", bridge.bridge_line().1)).unwrap();
+    let now = Minute(
+        Minute::from(SystemTime::now())
+            .0
+            .saturating_add_signed(minutes_ahead),
+    );
+    ClientHandshake::start(line.key, line.terms, now, &mut rand::rng())
+        .unwrap()
+        .1
+}
+
+fn send(address: SocketAddr, bytes: &[u8]) -> TcpStream {
+    let mut stream = connect(address);
+    stream.write_all(bytes).unwrap();
+    stream
+}
+
+fn is_answered(bridge: &Transport, bytes: &[u8]) -> bool {
+    let mut stream = send(bridge.bridge_line().0, bytes);
+    stream.shutdown(Shutdown::Write).unwrap();
+    stream.read_to_end(&mut Vec::new()).unwrap() > 0
+}
+
+#[test]
+fn strangers_hear_nothing_and_are_closed_late_whatever_they_send() {
+    let rig = Rig::new("");
+    let replayed = hello(&rig.bridge, 0);
+    assert!(is_answered(&rig.bridge, &replayed));
+    let cut = hello(&rig.bridge, 0)[..100].to_vec();
+    let probes = [
+        vec![],
+        b"GET / HTTP/1.0\r\n\r\n".to_vec(),
+        noise(300_000),
+        replayed,
+        cut,
+    ];
+    let start = Instant::now();
+    let strangers = probes.map(|probe| send(rig.address(), &probe));
+
+    // Meanwhile a client with another bridge's key is told what to suspect.
+    let other = SecretKey::generate(&mut rand::rng()).public().encode();
+    let dialled = socks_connect(
+        rig.client.socks_port(),
+        rig.address(),
+        &format!("key={other}"),
+    );
+    assert_eq!(dialled.err(), Some(6));
+    assert!(rig.client.line_with("does not answer").contains("clock"));
+
+    for mut stranger in strangers {
+        assert_eq!(stranger.read(&mut [0]).unwrap(), 0);
+    }
+    assert!(start.elapsed() >= Duration::from_secs(10));
+    rig.site.assert_tor_was_not_contacted();
+}
+
+#[test]
+fn a_replay_is_not_answered_after_a_kill() {
+    let site = Site::new();
+    let bridge = site.start("");
+    let first = hello(&bridge, 0);
+    assert!(is_answered(&bridge, &first));
+    drop(bridge);
+    let bridge = site.start("");
+    assert!(!is_answered(&bridge, &first));
+    assert!(is_answered(&bridge, &hello(&bridge, 0)));
+}
+
+#[test]
+fn a_clock_may_be_six_hours_off() {
+    let site = Site::new();
+    let bridge = site.start("");
+    for (minutes, answered) in [(-358, true), (358, true), (-363, false), (363, false)] {
+        assert_eq!(
+            is_answered(&bridge, &hello(&bridge, minutes)),
+            answered,
+            "{minutes}"
+        );
+    }
+    bridge.line_with("check the clock");
+}
+
+#[test]
+fn tor_is_not_contacted_without_proof_of_the_links_keys() {
+    let site = Site::new();
+    let bridge = site.start("");
+    assert!(is_answered(
+        &bridge,
+        &[hello(&bridge, 0), noise(FRAME_LEN)].concat()
+    ));
+    site.assert_tor_was_not_contacted();
+}
+
+#[test]
+fn a_lost_or_unstorable_filter_is_logged_and_old_hellos_stay_out() {
+    let site = Site::new();
+    let bridge = site.start("");
+    let old = hello(&bridge, -2);
+    assert!(is_answered(&bridge, &old));
+    drop(bridge);
+    // A folder in the file's place can be neither read nor replaced, even by root.
+    fs::remove_file(site.state().join("sad_replay")).unwrap();
+    fs::create_dir(site.state().join("sad_replay")).unwrap();
+    let bridge = site.start("");
+    bridge.line_with("cannot store the replay filter");
+    let fresh = hello(&bridge, 0);
+    let answers = [&old, &fresh, &fresh].map(|hello| is_answered(&bridge, hello));
+    assert_eq!(answers, [false, true, false]);
+}

@@ -1,0 +1,83 @@
+//! Streams across a healthy link.
+
+use std::io::{Read, Write};
+use std::net::Shutdown;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use sad_pt::defense::WINDOW;
+use sad_pt::link::FRAME_LEN;
+
+use crate::harness::*;
+use crate::rig::*;
+
+#[test]
+fn both_streams_arrive_whole_after_a_half_close_and_the_wire_is_padded() {
+    let rig = Rig::new("");
+    for (arguments, announced) in [
+        (PAPER, "profile=paper"),
+        ("", "profile=paced level=standard"),
+    ] {
+        let (address, observer) = observer(rig.address());
+        let (mut near, mut far) = rig.link_via(address, arguments);
+        let (request, response) = (noise(3000), noise(200_000));
+        near.write_all(&request).unwrap();
+        near.shutdown(Shutdown::Write).unwrap();
+        let mut received = Vec::new();
+        far.read_to_end(&mut received).unwrap();
+        assert!(received == request);
+        let sent = response.clone();
+        thread::spawn(move || far.write_all(&sent).unwrap());
+        received.clear();
+        near.read_to_end(&mut received).unwrap();
+        assert!(received == response);
+
+        let wire = observer.join().unwrap().concat();
+        assert!(wire.len() > (request.len() + response.len()) * 5 / 4);
+        assert!(!wire.windows(16).any(|bytes| bytes == &response[..16]));
+        rig.client.line_with(announced);
+    }
+    assert!(!rig.client.lines().concat().contains("closed a link"));
+    assert!(!rig.bridge.lines().concat().contains("closed a link"));
+}
+
+#[test]
+fn a_tor_that_does_not_read_holds_up_only_its_own_link() {
+    let rig = Rig::new("");
+    let (mut slow_near, mut slow_far) = rig.link(PAPER);
+    slow_far
+        .set_write_timeout(Some(Duration::from_secs(1)))
+        .unwrap();
+    let data = noise(32 * WINDOW);
+    let mut sent = 0;
+    while let Ok(len @ 1..) = slow_far.write(&data[sent..]) {
+        sent += len;
+    }
+    assert!(sent < data.len(), "nothing pushes back");
+
+    let (mut near, mut far) = rig.link(PAPER);
+    assert_carries(&mut far, &mut near, 100_000);
+    assert_carries(&mut slow_near, &mut slow_far, 1000);
+    assert!(read_bytes(&mut slow_near, sent) == data[..sent]);
+}
+
+#[test]
+fn a_cap_at_either_end_slows_a_link_and_keeps_its_padding() {
+    const LEN: usize = 200_000;
+    for (option, argument) in [
+        ("total-rate=1Mbit", ""),
+        ("client-rate=1Mbit", ""),
+        ("", ";max-rate=1Mbit"),
+    ] {
+        let rig = Rig::new(option);
+        let (address, observer) = observer(rig.address());
+        let (mut near, mut far) = rig.link_via(address, &format!("{PAPER}{argument}"));
+        let start = Instant::now();
+        assert_carries(&mut far, &mut near, LEN);
+        // A lower bound, which a busy machine cannot break.
+        assert!(start.elapsed().as_secs_f64() > LEN as f64 * 8.0 / 1e6);
+        drop((near, far));
+        let frames = observer.join().unwrap().concat().len() / FRAME_LEN;
+        assert!(frames > 2 * (LEN / 536 - 30));
+    }
+}

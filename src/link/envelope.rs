@@ -2,7 +2,7 @@
 //!
 //! Noise sends its ephemeral keys in the clear, and curve points can be recognised.
 
-use rand::{CryptoRng, Rng};
+use rand::CryptoRng;
 use ring::aead::{Aad, LessSafeKey};
 use ring::hmac;
 
@@ -19,7 +19,8 @@ pub const REPLY: &[u8] = b"sad-pt reply";
 
 /// Wraps a message of at most [`MAX_MESSAGE`] bytes.
 pub fn seal(bridge: &PublicKey, label: &[u8], message: &[u8], rng: &mut impl CryptoRng) -> Vec<u8> {
-    let salt: [u8; SALT_LEN] = rng.random();
+    let mut salt = [0; SALT_LEN];
+    rng.fill_bytes(&mut salt);
     let key = derive(bridge, label, &salt);
     let length = (message.len() as u16).to_be_bytes();
     let mut envelope = [&salt[..], &length, &[0; TAG_LEN], message, &[0; TAG_LEN]].concat();

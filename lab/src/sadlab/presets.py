@@ -21,6 +21,7 @@ class Preset:
     input_lengths: tuple[int, ...]
     overheads: tuple[float, ...]
     grid: tuple[float, ...]
+    live_rates: tuple[float, ...]
     retrained_overheads: tuple[float, ...]
     # The comparison's rows, by the names in `sadlab.catalogue`. None is all of them.
     defenses: tuple[str, ...] | None
@@ -41,6 +42,7 @@ PRESETS = {
             input_lengths=(500, 1000, 2500, 5000, 7500, 10000),
             overheads=TENTHS[:7],
             grid=TENTHS,
+            live_rates=TENTHS,
             retrained_overheads=TENTHS[:7],
             defenses=None,
             every_attack=True,
@@ -55,6 +57,7 @@ PRESETS = {
             input_lengths=(500, 1500, 5000),
             overheads=(0.1, 0.2, 0.3, 0.4, 0.7),
             grid=(0.1, 0.2, 0.4, 0.6, 0.8, 1.0),
+            live_rates=(0.1, 0.2, 0.4),
             retrained_overheads=(0.1, 0.4),
             defenses=None,
             every_attack=False,
@@ -69,6 +72,7 @@ PRESETS = {
             input_lengths=(500,),
             overheads=(0.1, 0.4),
             grid=(0.1, 0.4, 1.0),
+            live_rates=(0.1, 0.4),
             retrained_overheads=(0.4,),
             defenses=("none", "paper", "front", "paced-standard"),
             every_attack=False,
@@ -83,6 +87,7 @@ PRESETS = {
             input_lengths=(100,),
             overheads=(0.4,),
             grid=(0.4, 1.0),
+            live_rates=(0.4,),
             retrained_overheads=(0.4,),
             defenses=("none", "paper", "front", "walkie-talkie"),
             every_attack=False,

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,12 +17,17 @@ from sadlab.traces import Traces
 REVISION = 1
 
 
+_fingerprints: WeakKeyDictionary[Traces, str] = WeakKeyDictionary()
+
+
 def fingerprint(traces: Traces) -> str:
-    digest = hashlib.sha256()
-    for array in (traces.direction, traces.time, traces.offsets, traces.label):
-        if array is not None:
-            digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()
+    if traces not in _fingerprints:
+        digest = hashlib.sha256()
+        for array in (traces.direction, traces.time, traces.offsets, traces.label):
+            if array is not None:
+                digest.update(np.ascontiguousarray(array).data)
+        _fingerprints[traces] = digest.hexdigest()
+    return _fingerprints[traces]
 
 
 def entry(folder: Path, kind: str, *depends_on: object) -> Path:

@@ -69,21 +69,25 @@ def to_onnx(member: Submodel) -> onnx.ModelProto:
     return model
 
 
-@torch.no_grad()
 def _reference(member: Submodel) -> dict[str, list[list[int]]]:
     """PyTorch's outputs on two made-up segments, and on two inputs that no link would give.
 
-    Those have values up to 20. A submodel may answer every real segment alike, and a backend that
-    ignored its input would then pass.
+    A submodel may answer every real segment alike, and a backend that ignored its input would
+    then pass. So the last two are searched for, to give outputs of both signs.
     """
-    random = np.random.default_rng(member.segment)
-    segments = np.where(random.random((200, member.segment)) < 0.15, 1, -1)
-    wild = random.integers(-20, 21, (200, member.segment))
+    generator = torch.Generator().manual_seed(member.segment)
+    segments = torch.where(torch.rand(8, member.segment, generator=generator) < 0.15, 1.0, -1.0)
+    sought = torch.randn(8, member.segment, generator=generator).requires_grad_()
+    wanted = torch.randn(8, member.dummies, generator=generator).sign()
+    optimizer = torch.optim.Adam([sought], lr=2)
+    for _ in range(60):
+        loss = (1 - wanted * member.leaning(sought)).relu().mean()
+        (sought.grad,) = torch.autograd.grad(loss, sought)
+        optimizer.step()
     chosen = []
-    for candidates in map(torch.from_numpy, (segments, wild)):
-        leaning = member.leaning(candidates.float())
-        # Far enough from zero that rounding cannot change a sign; most downstream first.
-        clear = leaning.abs().amin(dim=1) > 0.001
-        chosen.append(candidates[clear][(leaning[clear] > 0).sum(dim=1).argsort(stable=True)[:2]])
+    for candidates in (segments, sought.detach().round()):
+        # Those furthest from zero, where rounding cannot change a sign.
+        margin = member.leaning(candidates).abs().amin(dim=1)
+        chosen.append(candidates[margin.argsort(descending=True)[:2]])
     inputs = torch.cat(chosen)
-    return {"input": inputs.tolist(), "output": member(inputs.float()).int().tolist()}
+    return {"input": inputs.int().tolist(), "output": member(inputs).int().tolist()}

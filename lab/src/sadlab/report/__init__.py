@@ -1,0 +1,1 @@
+"""The experiments, and the pages of tables and plots that they make."""

@@ -14,6 +14,7 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "attack": ("sadlab.commands.attack", "retrain attackers against one defense"),
     "report": ("sadlab.commands.report", "run the experiments and write tables and plots"),
     "convert": ("sadlab.commands.convert", "convert a trace set between formats"),
+    "wire": ("sadlab.commands.wire", "capture a real browser through real tor, and attack it"),
 }
 
 

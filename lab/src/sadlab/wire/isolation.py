@@ -1,0 +1,38 @@
+"""Keeps a capture in namespaces of its own: only loopback, and no process left behind."""
+
+import fcntl
+import shutil
+import socket
+import struct
+import subprocess
+import sys
+
+from sadlab.errors import LabError
+
+UNSHARE = ("--map-root-user", "--net", "--pid", "--mount-proc", "--fork", "--kill-child")
+# From linux/sockios.h and linux/if.h.
+SIOCGIFFLAGS, SIOCSIFFLAGS, IFF_UP = 0x8913, 0x8914, 1
+_IFREQ = struct.Struct("16sH22x")
+
+
+def run_isolated(module: str, argument: str) -> None:
+    """Runs a Python module that begins with `raise_loopback`."""
+    unshare = shutil.which("unshare")
+    if unshare is None or subprocess.run([unshare, *UNSHARE, "true"], check=False).returncode:
+        raise LabError(
+            "cannot make a network namespace, and tor and the browser never run outside one; "
+            "this needs Linux, util-linux's unshare, and root or unprivileged user namespaces"
+        )
+    command = [unshare, *UNSHARE, sys.executable, "-m", module, argument]
+    if subprocess.run(command, check=False).returncode:
+        raise LabError("the capture stopped; the same command resumes it")
+
+
+def raise_loopback() -> None:
+    """Brings loopback up, after making sure that no interface was: the namespace is new."""
+    with socket.socket() as control:
+        for _, name in socket.if_nameindex():
+            answer = fcntl.ioctl(control, SIOCGIFFLAGS, _IFREQ.pack(name.encode(), 0))
+            if _IFREQ.unpack(answer)[1] & IFF_UP:
+                raise LabError(f"{name} is up, so this is no new namespace; use `sad-lab wire`")
+        fcntl.ioctl(control, SIOCSIFFLAGS, _IFREQ.pack(b"lo", IFF_UP))

@@ -1,0 +1,43 @@
+"""Follows the file in which `sad-pt testnet` notes what passes on a client's link."""
+
+import asyncio
+import time
+from pathlib import Path
+
+# Longer than the engine's gap for a lone frame, so that each visit finds the link at rest.
+QUIET_SECONDS = 2.0
+# The file is written four times a second.
+WRITE_LAG = 0.3
+
+
+class Tap:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._read_to = 0
+        self._sightings: list[tuple[float, int]] = []
+
+    async def wait_for_quiet(self) -> None:
+        """Until nothing has passed for `QUIET_SECONDS`, counting from now at the earliest."""
+        last = time.time()
+        while (left := last + QUIET_SECONDS + WRITE_LAG - time.time()) > 0:
+            await asyncio.sleep(left)
+            self._catch_up()
+            if self._sightings:
+                last = max(last, self._sightings[-1][0])
+
+    def take(self, start: float) -> tuple[list[float], list[int]]:
+        """Seconds and signed bytes since the Unix time `start`. Forgets everything."""
+        self._catch_up()
+        seen = [sighting for sighting in self._sightings if sighting[0] >= start]
+        self._sightings = []
+        return [round(at - start, 6) for at, _ in seen], [size for _, size in seen]
+
+    def _catch_up(self) -> None:
+        with self._path.open("rb") as file:
+            file.seek(self._read_to)
+            for line in file:
+                if not line.endswith(b"\n"):
+                    break
+                at, size = line.split()
+                self._sightings.append((float(at), int(size)))
+                self._read_to += len(line)

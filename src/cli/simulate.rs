@@ -18,6 +18,7 @@ use crate::{
     defense::{Caps, Engine, Plan, Profile},
     model::{ModelSettings, Models},
     replay::{self, Defended, ReplayError, RoundTrips, Trace},
+    settings::parse_rate,
 };
 
 /// The longest round trip that can be simulated, in seconds.
@@ -34,6 +35,9 @@ pub struct Args {
     output: PathBuf,
     #[command(flatten)]
     profile: ProfileArgs,
+    /// Slow each direction to this rate on the wire, such as 20Mbit
+    #[arg(long, value_name = "RATE", value_parser = parse_rate)]
+    max_rate: Option<u32>,
     /// The same seed gives the same output
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -69,6 +73,9 @@ pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
         profile,
         plan: models.plan(profile)?,
         models,
+        caps: args
+            .max_rate
+            .map_or_else(Caps::default, |max_rate| Caps { max_rate }),
         seed: args.seed,
         round_trips: RoundTrips {
             link: args.link_rtt,
@@ -105,6 +112,7 @@ struct Simulation {
     profile: Profile,
     plan: Plan,
     models: Models,
+    caps: Caps,
     seed: u64,
     round_trips: RoundTrips,
 }
@@ -132,8 +140,8 @@ impl Simulation {
         // A stream for each trace keeps the output independent of the number of threads.
         let mut rng = ChaCha20Rng::seed_from_u64(self.seed);
         rng.set_stream(index as u64);
-        let client = Engine::client(self.profile, Caps::default());
-        let bridge = Engine::bridge(self.plan.clone(), Caps::default(), rng.random());
+        let client = Engine::client(self.profile, self.caps);
+        let bridge = Engine::bridge(self.plan.clone(), self.caps, rng.random());
         replay::replay(&trace.cells, client, bridge, self.round_trips, |question| {
             let answer = self.models.run(question);
             answer.map_err(|error| ReplayError::Model(error.to_string()))

@@ -1,0 +1,1 @@
+"""Training and judging the models of the `paced` profile."""

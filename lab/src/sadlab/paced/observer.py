@@ -1,0 +1,68 @@
+"""The classifier that learns sites from the picks while the model learns to hide them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from sadlab.paced.link import TICKS, Links
+from sadlab.paced.recipe import RATES, SPECIAL_CODES
+
+WIDTH = 96
+WAVES = 10
+CONTEXT = 4
+
+
+class Sightings(NamedTuple):
+    """The symbols of some links, end to end, from the moment that the labelled page began."""
+
+    code: Tensor
+    previous: Tensor
+    # Time and frames since the page began, the rate and the link's context, as smooth features.
+    place: Tensor
+    link: Tensor
+    # Each symbol's index among all of its link's.
+    position: Tensor
+
+    @staticmethod
+    def of(links: Links, which: NDArray[np.int64], context: Tensor) -> "Sightings":
+        """The observer is told when the page began and how it was scaled, which only helps it."""
+        state, symbols = links.state[which], links.symbols[which]
+        age = symbols[..., 1] - state["page_began"][:, None].astype(np.float32)
+        logged = np.arange(symbols.shape[1]) < state["symbols"][:, None]
+        link, position = np.argwhere(logged & (age >= -2)).T.copy()
+        seen = symbols[link, position]
+        frames = seen[:, 2] - state["frames_before_page"][link].astype(np.float32)
+        spans = np.stack([age[link, position] / (3 * TICKS), frames / 600], 1)
+        progress = torch.from_numpy(spans).clamp(min=0).log1p() * torch.tensor([1.0, 0.8])
+        waves = (progress[:, :, None] * torch.arange(1, WAVES + 1)).cos().flatten(1)
+        code = torch.from_numpy(seen[:, 0]).long() + SPECIAL_CODES
+        previous = torch.from_numpy(symbols[link, position - 1, 0]).long() + SPECIAL_CODES
+        place = torch.cat([waves * 0.5, progress, context[link]], 1)
+        return Sightings(code, previous, place, torch.from_numpy(link), torch.from_numpy(position))
+
+
+class Observer(nn.Module):
+    """Gives a verdict after every symbol, so that each pick can be charged with what it told."""
+
+    def __init__(self, sites: int) -> None:
+        super().__init__()
+        self.code = nn.Embedding(len(RATES) + SPECIAL_CODES, WIDTH)
+        self.previous = nn.Embedding(len(RATES) + SPECIAL_CODES, WIDTH)
+        nn.init.normal_(self.code.weight, std=0.5)
+        nn.init.normal_(self.previous.weight, std=0.2)
+        self.place = nn.Linear(2 * WAVES + 2 + CONTEXT, WIDTH)
+        self.evidence = nn.Linear(WIDTH, WIDTH, bias=False)
+        self.verdict = nn.Sequential(
+            nn.ReLU(), nn.Linear(WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, sites)
+        )
+
+    def forward(self, seen: Sightings) -> Tensor:
+        each = (self.code(seen.code) + self.previous(seen.previous) + self.place(seen.place)).relu()
+        running = each.cumsum(0)
+        first = torch.searchsorted(seen.link, seen.link)
+        so_far = running - (running - each).index_select(0, first)
+        log_odds: Tensor = self.verdict(self.evidence(0.15 * so_far + 0.5 * each))
+        return log_odds.log_softmax(1)

@@ -1,0 +1,61 @@
+"""What a dummy and a second of delay cost, in units of what the picks tell.
+
+The prices are Lagrange multipliers: each rises while its cost is over the recipe's, and falls
+while it is under.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sadlab.paced.loads import Kind, Load, Scenario
+from sadlab.paced.recipe import Recipe
+
+GAIN = 0.2
+_MEASURED = (Kind.RECORDED, Kind.HEAVY)
+
+
+class Prices(nn.Module):
+    log_prices: Tensor
+
+    def __init__(self, recipe: Recipe, pages: Sequence[Load]) -> None:
+        super().__init__()
+        self.budgets = torch.tensor([recipe.recorded, recipe.heavy])
+        self.typical = np.mean([_extent(page) for page in pages], axis=0)
+        self.register_buffer("log_prices", torch.tensor([[1.0, 2.0], [1.0, 2.0]]).log())
+
+    def of(self, scenarios: Sequence[Scenario]) -> Tensor:
+        """For each scenario, the price of a dummy, of a second and of a nat told."""
+        recorded, heavy = self.log_prices.numpy()
+
+        def price(scenario: Scenario) -> list[float]:
+            if scenario.kind == Kind.STREAM:
+                cells, seconds = _extent(scenario.load)
+                # A slow stream looks like a page, and must not teach the model to expose one.
+                weight = min(1.0, cells / seconds / 3000) ** 0.5
+                return [3 * weight / (cells + 5000), 4 * weight / (seconds + 5), 0]
+            heaviness = np.clip(np.log(scenario.size * scenario.speed) / np.log(8), 0, 1)
+            shares = np.exp(recorded + heaviness * (heavy - recorded))
+            return [*shares / self.typical / [scenario.size, 1 / scenario.speed], 1]
+
+        return torch.tensor([price(scenario) for scenario in scenarios], dtype=torch.float32)
+
+    def adjust(self, scenarios: Sequence[Scenario], spent: Tensor, pace: float) -> dict[str, float]:
+        """`spent` has each scenario's dummies and added seconds. Returns the overheads."""
+        report = {}
+        for row, kind in enumerate(_MEASURED):
+            which = [index for index, scenario in enumerate(scenarios) if scenario.kind == kind]
+            if which:
+                extent = np.sum([_extent(scenarios[index].load) for index in which], axis=0)
+                costs = spent[which, :2].sum(0) / torch.from_numpy(extent)
+                over = (costs / self.budgets[row] - 1).clamp(-0.3, 0.3)
+                self.log_prices[row] = (self.log_prices[row] + GAIN * pace * over).clamp(-3, 3)
+                name = kind.name.lower()
+                report |= {f"{name} bandwidth": float(costs[0]), f"{name} time": float(costs[1])}
+        return report
+
+
+def _extent(load: Load) -> tuple[float, float]:
+    return len(load.time), float(load.time[-1])

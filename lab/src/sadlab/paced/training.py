@@ -1,0 +1,173 @@
+"""Trains a `paced` model by PPO against an observer, with prices that hold it to its costs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from tqdm import trange
+
+from sadlab import store
+from sadlab.paced.link import FORESEEN, MAX_SYMBOLS, Cells, Links
+from sadlab.paced.loads import Kind, Load, Scenario, draw_scenario
+from sadlab.paced.observer import CONTEXT, Observer, Sightings
+from sadlab.paced.policy import FEATURES, Policy, Situation
+from sadlab.paced.prices import Prices
+from sadlab.paced.recipe import Recipe
+from sadlab.paced.rollout import Rollout, play, standing
+from sadlab.traces import UNMONITORED
+
+LINKS = 1280
+MINIBATCHES = 12
+# Scenarios are drawn anew after so many steps, which is also when progress is saved.
+POOL_STEPS, POOL_SIZE = 25, 7680
+# Keeps a load that the observer gets very wrong from counting as a gain.
+CHANCE_FLOOR = 0.02
+LOOKAHEAD = 0.85
+CLIP = 0.2
+
+
+class Trainer(nn.Module):
+    def __init__(self, recipe: Recipe, pages: Sequence[Load]) -> None:
+        super().__init__()
+        self.recipe, self.pages = recipe, pages
+        self.sites = np.unique([page.label for page in pages])
+        self.policy = Policy(recipe)
+        self.observer = Observer(len(self.sites))
+        self.critic = nn.Sequential(
+            nn.Linear(FEATURES + FORESEEN + CONTEXT + 3, 96),
+            nn.ReLU(),
+            nn.Linear(96, 64),
+            nn.ReLU(),
+            nn.Linear(64, 1),
+        )
+        self.prices = Prices(recipe, pages)
+        self.optimizer = torch.optim.Adam(
+            [{"params": part.parameters()} for part in (self.policy, self.critic, self.observer)],
+            fused=True,
+        )
+
+    def step(self, pool: Sequence[Scenario], cells: Cells, progress: float) -> dict[str, float]:
+        calm = min(1.0, 0.1 + 1.5 * (1 - progress))
+        for group, rate in zip(self.optimizer.param_groups, (1e-3, 2e-3, 3e-3), strict=True):
+            group["lr"] = rate * calm
+        chosen = torch.randperm(len(pool))[:LINKS].numpy()
+        scenarios = [pool[index] for index in chosen]
+        links = Links(pool, cells, chosen, self.recipe)
+        rollout = play(self.policy, links)
+        context = torch.tensor([_context(scenario) for scenario in scenarios])
+        leak, recognised = self._observe(links, scenarios, context)
+        prices = self.prices.of(scenarios)
+
+        def cost(link: Tensor, so_far: Tensor) -> tuple[Tensor, Tensor]:
+            told = leak[link, so_far[:, 2].long()]
+            return (prices[link] * torch.cat([so_far[:, :2], told[:, None]], 1)).sum(1), told
+
+        final = standing(links)
+        spent, told = cost(rollout.link, rollout.so_far)
+        known = [told[:, None], (prices[:, :2] * torch.tensor([2000, 10])).log()[rollout.link]]
+        outlook = [rollout.situation.features, rollout.foresight.log1p() * 0.5 - 1, *known]
+        self._improve(
+            rollout,
+            torch.cat([*outlook, context[rollout.link]], 1),
+            spent,
+            cost(torch.arange(len(chosen)), final)[0],
+            exploration=0.004 * (1 - progress),
+        )
+        kinds = np.array([scenario.kind for scenario in scenarios])
+        report = self.prices.adjust(scenarios, final, calm)
+        return {"recognised": float(recognised[kinds == Kind.RECORDED].mean()), **report}
+
+    def _observe(
+        self, links: Links, scenarios: Sequence[Scenario], context: Tensor
+    ) -> tuple[Tensor, NDArray[np.bool_]]:
+        """What each link has told after each number of symbols, judged before learning from it."""
+        labels = np.array([scenario.load.label for scenario in scenarios])
+        site = torch.from_numpy(np.searchsorted(self.sites, labels))
+        leak = torch.zeros(len(scenarios), MAX_SYMBOLS + 1)
+        recognised = np.zeros(len(scenarios), np.bool_)
+        for which in np.array_split(np.flatnonzero(labels != UNMONITORED), MINIBATCHES):
+            seen = Sightings.of(links, which, context[which])
+            verdicts = self.observer(seen)
+            link = torch.from_numpy(which)[seen.link]
+            right = verdicts.gather(1, site[link, None])[:, 0]
+            last = torch.cat([seen.link.diff() > 0, torch.tensor([True])])
+            self._descend(-right.mean() - right[last].mean(), self.observer)
+            chance = (right.detach().exp() + CHANCE_FLOOR) / (1 / len(self.sites) + CHANCE_FLOOR)
+            leak[link, seen.position + 1] = chance.log()
+            recognised[link[last]] = verdicts[last].argmax(1) == site[link[last]]
+        return leak, recognised
+
+    def _improve(
+        self, rollout: Rollout, outlook: Tensor, spent: Tensor, total: Tensor, exploration: float
+    ) -> None:
+        with torch.no_grad():
+            expected = self.critic(outlook)[:, 0]
+        lookahead = LOOKAHEAD if self.recipe.credit_each_pick else 1.0
+        regret = _regret(rollout, spent + expected, total, lookahead)
+        target = expected + regret
+        regret = (regret - regret.mean()).clamp(-3, 3)
+        for rows in torch.randperm(len(regret)).chunk(MINIBATCHES):
+            situation = Situation(*(part[rows] for part in rollout.situation))
+            chances = self.policy.logits(situation).log_softmax(1)
+            now = chances.gather(1, rollout.pick[rows, None])[:, 0]
+            ratio = (now - rollout.log_chance[rows]).exp()
+            loss = torch.maximum(
+                ratio * regret[rows], ratio.clamp(1 - CLIP, 1 + CLIP) * regret[rows]
+            )
+            # The mean surprise of the picks has the entropy's gradient, at a fraction of its cost.
+            loss = loss + exploration * ratio * rollout.log_chance[rows]
+            self._descend(loss.mean(), self.policy)
+            error = nn.functional.smooth_l1_loss(self.critic(outlook[rows])[:, 0], target[rows])
+            self._descend(error, self.critic)
+
+    def _descend(self, loss: Tensor, part: nn.Module) -> None:
+        self.optimizer.zero_grad()
+        torch.autograd.backward(loss)
+        nn.utils.clip_grad_norm_(part.parameters(), 1.0)
+        self.optimizer.step()
+
+
+def _context(scenario: Scenario) -> list[float]:
+    scale = [float(np.log(scenario.size)), float(np.log(scenario.speed))]
+    return [*scale, float(scenario.kind == Kind.JOINED), float(scenario.kind == Kind.STREAM)]
+
+
+def _regret(rollout: Rollout, estimate: Tensor, total: Tensor, lookahead: float) -> Tensor:
+    """How much each pick raised the estimate of its link's total cost (Schulman et al.'s GAE)."""
+    turns = int(rollout.turn.max()) + 1
+    estimates = total.repeat(turns + 1, 1)
+    estimates[rollout.turn, rollout.link] = estimate
+    regret = estimates.diff(dim=0)
+    for turn in reversed(range(turns - 1)):
+        regret[turn] += lookahead * regret[turn + 1]
+    return regret[rollout.turn, rollout.link]
+
+
+def train(recipe: Recipe, pages: Sequence[Load], stem: Path, start: Trainer | None = None) -> Trainer:
+    """Resumes from the checkpoint at `stem`; else begins afresh, or with the weights of `start`."""
+    torch.manual_seed(0)
+    trainer, done = Trainer(recipe, pages), 0
+    checkpoint = stem.with_suffix(".pt")
+    if checkpoint.exists():
+        saved = torch.load(checkpoint)
+        trainer.load_state_dict(saved["trainer"])
+        trainer.optimizer.load_state_dict(saved["optimizer"])
+        done = saved["done"]
+    elif start:
+        trainer.load_state_dict(start.state_dict())
+    steps = trange(done, recipe.steps, initial=done, total=recipe.steps, desc="paced", disable=None)
+    for step in steps:
+        if step % POOL_STEPS == 0:
+            torch.manual_seed(step)
+            rng = np.random.default_rng([recipe.steps, step])
+            pool = [draw_scenario(pages, rng) for _ in range(min(POOL_SIZE, 4 * len(pages)))]
+            cells = Cells.of(pool)
+        steps.set_postfix(trainer.step(pool, cells, step / recipe.steps), refresh=False)
+        if (step + 1) % POOL_STEPS == 0 or step + 1 == recipe.steps:
+            state = {"trainer": trainer.state_dict(), "optimizer": trainer.optimizer.state_dict()}
+            with store.replacing(checkpoint) as partial:
+                torch.save({**state, "done": step + 1}, partial)
+    return trainer

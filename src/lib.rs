@@ -9,5 +9,6 @@ pub mod proxy;
 pub mod pt;
 pub mod replay;
 pub mod settings;
+pub mod status;
 #[cfg(unix)]
 pub mod testnet;

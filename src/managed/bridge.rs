@@ -12,6 +12,7 @@ use crate::pt::env::{BridgeEnvironment, OrPort, Outbound};
 use crate::pt::shutdown::Running;
 use crate::pt::state::StateFolder;
 use crate::settings::{BridgeSettings, SettingsError};
+use crate::status;
 
 const BRIDGE_LINE_FILE: &str = "bridgeline.txt";
 
@@ -56,6 +57,7 @@ pub fn start(
     let (address, public) = (listener.local_addr()?, *key.public());
     warn_of_doubtful_addresses(listen, &tor);
     write_bridge_line(&state, address.port(), &public);
+    tokio::spawn(status::publish(state.clone(), Some(models.backend())));
     let bridge = Bridge::new(key, models, &settings, state, tor, outbound)?;
     tokio::spawn(bridge.serve(listener, running));
     Ok((address, public))

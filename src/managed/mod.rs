@@ -11,8 +11,9 @@ use crate::proxy::client::{Client, Route};
 use crate::pt::control::Line;
 use crate::pt::env::{EnvError, Environment, Role, Variables};
 use crate::pt::shutdown::{Running, Shutdown};
+use crate::pt::state::StateFolder;
 use crate::pt::upstream::Upstream;
-use crate::{proxy, pt};
+use crate::{proxy, pt, status};
 
 /// Threads for handshakes, the disk and name look-ups. All links share one other thread.
 const HELPER_THREADS: usize = 4;
@@ -71,7 +72,7 @@ async fn serve(environment: Environment) -> io::Result<ExitCode> {
     let shutdown = Shutdown::watch(exit_on_stdin_close)?;
     Line::Implementation.send();
     match role {
-        Role::Client { proxy } => {
+        Role::Client { proxy, state } => {
             let proxy = match proxy.as_deref().map(str::parse::<Upstream>).transpose() {
                 Ok(proxy) => proxy.inspect(|_| Line::ProxyDone.send()),
                 Err(error) => {
@@ -81,6 +82,9 @@ async fn serve(environment: Environment) -> io::Result<ExitCode> {
                 }
             };
             if wanted {
+                if let Some(Ok(state)) = state.as_deref().map(StateFolder::open) {
+                    tokio::spawn(status::publish(state, None));
+                }
                 match start_client(Route { proxy, outbound }, shutdown.running()) {
                     Ok(address) => Line::ClientMethod(address).send(),
                     Err(error) => {

@@ -29,6 +29,7 @@ use crate::pt::extorport::{self, Cookie, OrPortError};
 use crate::pt::shutdown::Running;
 use crate::pt::state::StateFolder;
 use crate::settings::BridgeSettings;
+use crate::status::TOTALS;
 
 /// A connection without a finished handshake is closed after a time drawn from here on arrival.
 const PATIENCE: RangeInclusive<Duration> = Duration::from_secs(10)..=Duration::from_secs(60);
@@ -127,6 +128,7 @@ impl Bridge {
             _ = evicted => return None,
         };
         pass.stop_waiting();
+        TOTALS.count_connection();
 
         let tor = timeout(TOR_TIMEOUT, self.connect_to_tor(peer)).await;
         let tor = tor
@@ -168,6 +170,7 @@ impl Bridge {
         let (terms, plan) = match self.consider(&hello, pass) {
             Ok(offer) => offer,
             Err(refusal) => {
+                TOTALS.count_refusal();
                 let reply = spawn_blocking(move || hello.refuse(refusal, &mut rand::rng()));
                 link.write_all(&reply.await.ok()?.ok()?).await.ok()?;
                 link.shutdown().await.ok()?;

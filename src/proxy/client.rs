@@ -22,6 +22,7 @@ use crate::pt::socks::{self, Reply, Request};
 use crate::pt::target::Target;
 use crate::pt::upstream::{TunnelError, Upstream};
 use crate::settings::{BridgeLine, BridgeLineError};
+use crate::status::TOTALS;
 
 /// Connections to the SOCKS port at once. tor needs one or two for each bridge.
 const MAX_CONNECTIONS: usize = 10_000;
@@ -203,6 +204,7 @@ impl Client {
         match self.dial(&request).await {
             Ok((link, profile)) => {
                 self.announce(profile);
+                TOTALS.count_connection();
                 socks::answer(&mut tor, Reply::Succeeded).await.ok()?;
                 let engine = Engine::client(profile, link.caps);
                 let wire = Wire::new(link.socket, link.session);
@@ -210,6 +212,7 @@ impl Client {
             }
             Err(error) => {
                 tracing::warn!("{error}");
+                TOTALS.count_refusal();
                 let _ = socks::answer(&mut tor, error.reply()).await;
                 None
             }

@@ -21,6 +21,7 @@ use super::wire::{self, Arrival, Wire};
 use crate::defense::{Engine, Question, Violation};
 use crate::link::FrameError;
 use crate::model::InferenceError;
+use crate::status::TOTALS;
 
 /// How long a model may take. Until then the link keeps its pace.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
@@ -159,11 +160,12 @@ impl Driver {
         {
             return Ok(false);
         }
-        let mut answered = false;
+        let (mut answered, mut real_bytes) = (false, 0);
         loop {
             let link_full = self.wire.is_full();
             self.engine.transmit(now, link_full, |header, payload| {
                 self.close_sent |= header.close;
+                real_bytes += payload.len();
                 self.wire.seal(header, payload);
             })?;
             // A tick never waits for a model. Without ticks, a segment's dummies join its write.
@@ -177,6 +179,7 @@ impl Driver {
         }
         let frames = self.wire.sealed();
         self.wire.write(cx)?;
+        TOTALS.count_frames(frames, real_bytes);
         if let Some(Lead {
             share: Some(share), ..
         }) = &self.lead
@@ -205,9 +208,14 @@ impl Driver {
     }
 
     fn read_link(&mut self, now: Duration, cx: &mut Context<'_>) -> Result<bool, LinkError> {
-        match self.wire.receive(cx, |header, payload| {
+        let (mut frames, mut real_bytes) = (0, 0);
+        let arrival = self.wire.receive(cx, |header, payload| {
+            frames += 1;
+            real_bytes += payload.len();
             self.engine.receive(now, header, payload)
-        })? {
+        })?;
+        TOTALS.count_frames(frames, real_bytes);
+        match arrival {
             Arrival::Nothing => return Ok(false),
             Arrival::Bytes => {}
             Arrival::End if self.engine.peer_closed() && self.close_sent => self.link_ended = true,

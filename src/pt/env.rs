@@ -27,6 +27,8 @@ pub enum Role {
     Client {
         /// The URI of a proxy that every connection must go through.
         proxy: Option<String>,
+        /// The state folder. A client works without one.
+        state: Option<PathBuf>,
     },
     /// The bridge's end.
     Bridge(BridgeEnvironment),
@@ -104,7 +106,8 @@ impl Variables {
         let (names, role) = match (client, self.text("SERVER_TRANSPORTS")?) {
             (Some(names), None) => {
                 let proxy = self.text("PROXY")?.map(str::to_owned);
-                (names, Role::Client { proxy })
+                let state = self.path("STATE_LOCATION").ok();
+                (names, Role::Client { proxy, state })
             }
             (None, Some(names)) => (names, Role::Bridge(self.bridge()?)),
             (Some(_), Some(_)) => return Err(EnvError::BothRoles),

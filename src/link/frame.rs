@@ -35,7 +35,7 @@ pub struct Session {
 }
 
 impl Session {
-    pub(super) fn new(send: &[u8; 32], receive: &[u8; 32]) -> Self {
+    pub(crate) fn new(send: &[u8; 32], receive: &[u8; 32]) -> Self {
         Self {
             sealer: Sealer(Direction::new(send)),
             opener: Opener(Direction::new(receive)),

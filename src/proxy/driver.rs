@@ -287,3 +287,68 @@ impl Driver {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use tokio::io::AsyncReadExt;
+
+    use super::*;
+    use crate::defense::{Caps, ModelId, PacedPlan, Plan, Policy, Profile, Rates};
+    use crate::link::{FRAME_LEN, Session};
+    use crate::proxy::alarm::Clock;
+
+    async fn socket_pair() -> (TcpStream, TcpStream) {
+        let listener = net::listen(([127, 0, 0, 1], 0).into()).unwrap();
+        let near = TcpStream::connect(listener.local_addr().unwrap())
+            .await
+            .unwrap();
+        (near, listener.accept().await.unwrap().0)
+    }
+
+    #[tokio::test]
+    async fn a_hung_model_leaves_the_pace_as_it_was_and_then_closes_the_link() {
+        let rates = vec![Rates { down: 100, up: 100 }];
+        let policy = Policy {
+            rates,
+            opening: 0,
+            segments_ms: vec![50],
+            memory: 0,
+        };
+        let plan = Plan::Paced(Arc::new(PacedPlan {
+            model: ModelId(0),
+            policy,
+        }));
+        let lead = Lead {
+            ask: Box::new(|_| Box::pin(std::future::pending())),
+            share: None,
+        };
+        let clock = Clock::start().unwrap();
+        let end = |engine, link, keys: [u8; 2], tor, lead| {
+            let session = Session::new(&[keys[0]; 32], &[keys[1]; 32]);
+            Driver::new(engine, Wire::new(link, session), tor, clock.alarm(), lead).run()
+        };
+        let (client_link, bridge_link) = socket_pair().await;
+        let ((mut near, client_tor), (mut far, bridge_tor)) =
+            (socket_pair().await, socket_pair().await);
+        let client = Engine::client(Profile::default(), Caps::default());
+        let bridge = Engine::bridge(plan, Caps::default(), [0; 32]);
+
+        // Ten times what the first segment carries, so most of it needs ticks after the question.
+        let data = [7; 50 * FRAME_LEN];
+        far.write_all(&data).await.unwrap();
+        let mut received = Vec::new();
+        let (bridge, client, read) = tokio::join!(
+            end(bridge, bridge_link, [1, 2], bridge_tor, Some(lead)),
+            end(client, client_link, [2, 1], client_tor, None),
+            near.read_to_end(&mut received),
+        );
+        assert!(matches!(
+            bridge,
+            Err(LinkError::Inference(InferenceError::Stalled))
+        ));
+        assert!(client.is_err() && received == data);
+        assert_eq!(read.unwrap_err().kind(), io::ErrorKind::ConnectionReset);
+    }
+}

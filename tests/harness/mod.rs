@@ -1,5 +1,7 @@
 //! Plays tor's part: starts a transport as a managed process and connects through it.
 
+pub mod models;
+
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};

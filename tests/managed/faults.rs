@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sad_pt::link::FRAME_LEN;
 use socket2::SockRef;
@@ -104,6 +104,27 @@ fn a_failing_model_closes_the_link_rather_than_leave_it_unpadded() {
         "at most a lone cell and a segment"
     );
     rig.bridge.line_with("rather than carry it unpadded");
+}
+
+#[test]
+fn a_client_that_was_suspended_goes_on_without_a_burst() {
+    const RATE: usize = 200;
+    let site = Site::new();
+    models::write_steady(&site.folder.path().join("models"), RATE as u16, RATE as u16);
+    let bridge = site.start("");
+    let rig = Rig::around(site, bridge);
+    let (address, observer) = observer(rig.address());
+    let (mut near, mut far) = rig.link_via(address, "");
+    let start = Instant::now();
+    assert_carries(&mut far, &mut near, 10_000);
+    signal(&rig.client, "STOP");
+    thread::sleep(Duration::from_secs(3));
+    signal(&rig.client, "CONT");
+    assert_carries(&mut near, &mut far, 10_000);
+    drop(rig);
+    let awake = start.elapsed().as_secs_f64() - 3.0;
+    let [up, _] = observer.join().unwrap();
+    assert!(((up.len() / FRAME_LEN) as f64) < RATE as f64 * (awake + 0.5));
 }
 
 #[cfg(target_os = "linux")]

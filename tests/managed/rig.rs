@@ -4,11 +4,10 @@ use std::io::{self, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{fs, thread};
+use std::thread;
 
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use ring::digest::{SHA256, digest};
 use tempfile::TempDir;
 
 use crate::harness::*;
@@ -30,19 +29,7 @@ impl Site {
     /// A site whose `paper` model applies one ONNX operator to 30 directions.
     pub fn with_operator(operator: &str) -> Self {
         let folder = TempDir::new().unwrap();
-        let paper = folder.path().join("models/paper");
-        fs::create_dir_all(&paper).unwrap();
-        let model = one_operator_model(operator);
-        let hash = digest(&SHA256, &model);
-        let hash: String = hash
-            .as_ref()
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect();
-        let entry = "injection_rate = 1.0\nsegment = 30\ndummies = 30\nfile = 'm.onnx'";
-        let manifest = format!("format = 1\n[[submodel]]\n{entry}\nsha256 = '{hash}'\n");
-        fs::write(paper.join("m.onnx"), model).unwrap();
-        fs::write(paper.join("manifest.toml"), manifest).unwrap();
+        models::write_paper(&folder.path().join("models"), operator);
         Self {
             folder,
             orport: loopback(),
@@ -80,31 +67,6 @@ pub fn assert_unvisited(listener: &TcpListener) {
         io::ErrorKind::WouldBlock
     );
     listener.set_nonblocking(false).unwrap();
-}
-
-/// The field numbers are those of onnx.proto.
-fn one_operator_model(operator: &str) -> Vec<u8> {
-    let number = |field: u8, value| vec![field << 3, value];
-    let nested = |field: u8, parts: &[&[u8]]| {
-        let body = parts.concat();
-        [vec![field << 3 | 2, body.len() as u8], body].concat()
-    };
-    let shape = nested(
-        2,
-        &[
-            &nested(1, &[&nested(2, &[b"n"])]),
-            &nested(1, &[&number(1, 30)]),
-        ],
-    );
-    let floats = nested(2, &[&nested(1, &[&number(1, 1), &shape])]);
-    let (x, y) = (nested(1, &[b"x"]), nested(1, &[b"y"]));
-    let node = nested(
-        1,
-        &[&x, &nested(2, &[b"y"]), &nested(4, &[operator.as_bytes()])],
-    );
-    let ports = [nested(11, &[&x, &floats]), nested(12, &[&y, &floats])];
-    let graph = nested(7, &[&node, &nested(2, &[b"g"]), &ports.concat()]);
-    [number(1, 8), graph, nested(8, &[&number(2, 17)])].concat()
 }
 
 pub fn client_command() -> Command {

@@ -1,0 +1,157 @@
+//! What sad-pt costs to run, beside obfs4proxy in the same run.
+
+use std::env;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
+use sad_pt::link::FRAME_LEN;
+
+use crate::harness::{accept, address_of, connect, loopback};
+use crate::pair::{CELL, Pair, carry, echo, quantile};
+use crate::shaper::{Path, Shaper};
+use crate::{Args, table};
+
+const GIB: f64 = (1 << 30) as f64;
+const BULK: usize = 512 << 20;
+
+pub fn run(args: &Args) {
+    let obfs4proxy = env::var_os("OBFS4PROXY").unwrap_or("obfs4proxy".into());
+    let obfs4 = || Pair::start(obfs4proxy.clone(), "obfs4", "", "");
+    let options = format!("{} client-rate=100Gbit", args.options);
+    let paper = |line| Pair::sad(&options, &format!("profile=paper max-rate=100Gbit {line}"));
+    let row = |name: &str, ours: f64, theirs: f64| {
+        println!(
+            "| {name} | {ours:.2} | {theirs:.2} | {:.2} |",
+            ours / theirs
+        );
+    };
+    table("Measure | sad-pt | obfs4proxy | Ratio");
+
+    let theirs = cpu_per_gib(&obfs4());
+    row(
+        "CPU s per GiB delivered, `paper`",
+        cpu_per_gib(&paper("")),
+        theirs,
+    );
+    row(
+        "The same with `head-rate=0.1`",
+        cpu_per_gib(&paper("head-rate=0.1")),
+        theirs,
+    );
+    row(
+        "The cipher alone, sealing and opening",
+        cipher_per_gib(),
+        theirs,
+    );
+    let paced = Pair::sad(&args.options, &args.line);
+    row(
+        "CPU s per GiB on a 100 Mbit/s wire, `paced`",
+        cpu_on_wire(&paced),
+        cpu_on_wire(&obfs4()),
+    );
+    let [ours, theirs] = added_round_trips([&paper(""), &obfs4()]);
+    row("Round trip added for a cell, ms, `paper`", ours, theirs);
+
+    let [ours, theirs] = [paper(""), obfs4()].map(|pair| many_links(&pair));
+    let names = [
+        "Bridge's MiB at the start",
+        "Bridge's CPU ms per handshake",
+        "Client's CPU ms per handshake",
+        "Bridge's MiB after 1,000 links moved 64 KiB each way",
+    ];
+    for (name, (ours, theirs)) in names.into_iter().zip(ours.into_iter().zip(theirs)) {
+        row(name, ours, theirs);
+    }
+    println!();
+    idle_links(&Pair::sad(&args.options, &args.line));
+}
+
+fn cpu_per_gib(pair: &Pair) -> f64 {
+    let (near, far) = pair.link(pair.address);
+    let cpu = pair.cpu_during(|| _ = carry(&far, &near, BULK));
+    (cpu[0] + cpu[1]) * GIB / BULK as f64
+}
+
+fn cpu_on_wire(pair: &Pair) -> f64 {
+    let shaper = Shaper::start(
+        Path {
+            mbit: 100.0,
+            round_trip_ms: 10,
+        },
+        pair.address,
+    );
+    let (near, far) = pair.link(shaper.address);
+    let cpu = pair.cpu_during(|| _ = carry(&far, &near, BULK / 4));
+    (cpu[0] + cpu[1]) * GIB / shaper.bytes() as f64
+}
+
+/// The quickest of many short rounds, which other work on the machine does not lengthen.
+fn cipher_per_gib() -> f64 {
+    const FRAMES: usize = 500;
+    let key = LessSafeKey::new(UnboundKey::new(&AES_256_GCM, &[0; 32]).unwrap());
+    let nonce = || Nonce::assume_unique_for_key([0; 12]);
+    let mut frame = vec![0; FRAME_LEN];
+    let mut round = || {
+        let start = Instant::now();
+        for _ in 0..FRAMES {
+            frame.truncate(FRAME_LEN - AES_256_GCM.tag_len());
+            key.seal_in_place_append_tag(nonce(), Aad::empty(), &mut frame)
+                .unwrap();
+            key.open_in_place(nonce(), Aad::empty(), &mut frame)
+                .unwrap();
+        }
+        start.elapsed()
+    };
+    (0..200).map(|_| round()).min().unwrap().as_secs_f64() * GIB / (FRAMES * CELL) as f64
+}
+
+/// Medians of alternating tries, less that of a bare connection.
+fn added_round_trips(pairs: [&Pair; 2]) -> [f64; 2] {
+    let server = loopback();
+    let [ours, theirs] = pairs.map(|pair| pair.link(pair.address));
+    let links = [
+        ours,
+        theirs,
+        (connect(address_of(&server)), accept(&server)),
+    ];
+    let tries: Vec<_> = (0..2000).map(|_| links.each_ref().map(echo)).collect();
+    let median = |link| {
+        quantile(
+            &tries
+                .iter()
+                .map(|one: &[f64; 3]| one[link])
+                .collect::<Vec<_>>(),
+            0.5,
+        )
+    };
+    [0, 1].map(|link| 1e3 * (median(link) - median(2)))
+}
+
+fn many_links(pair: &Pair) -> [f64; 4] {
+    let (at_start, mut links) = (pair.memory(), Vec::new());
+    // Seconds for 1,000 are milliseconds for one.
+    let cpu = pair.cpu_during(|| links.extend((0..1000).map(|_| pair.link(pair.address))));
+    for (near, far) in &links {
+        carry(near, far, 64 << 10);
+        carry(far, near, 64 << 10);
+    }
+    [at_start, cpu[0], cpu[1], pair.memory()]
+}
+
+fn idle_links(pair: &Pair) {
+    table("Idle links | Bridge's MiB | Its wake-ups in 10 s");
+    let mut links = Vec::new();
+    for count in [0, 1000, 4000, 8000] {
+        links.resize_with(count, || pair.link(pair.address));
+        // The threads that made the handshakes end after ten seconds.
+        sleep(Duration::from_secs(12));
+        let before = pair.sleeps();
+        sleep(Duration::from_secs(10));
+        println!(
+            "| {count} | {:.1} | {} |",
+            pair.memory(),
+            pair.sleeps() - before
+        );
+    }
+}

@@ -1,0 +1,199 @@
+//! Whether the default settings are fit to live on.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::thread::{self, sleep};
+use std::time::{Duration, Instant};
+
+use crate::harness::{accept, address_of, connect, loopback};
+use crate::pair::{CELL, Pair, carry, echo, in_parallel, quantile};
+use crate::shaper::{Path, Shaper};
+use crate::{Args, table};
+
+const FAST: Path = Path {
+    mbit: 50.0,
+    round_trip_ms: 50,
+};
+/// The rest of a circuit, which every request crosses beyond the bridge.
+const BEYOND_THE_BRIDGE: Duration = Duration::from_millis(350);
+/// A page of 1 MB: the bytes of each request and of its response.
+const PAGE: [(usize, usize); 4] = [
+    (1600, 5000),
+    (1600, 95_000),
+    (16_000, 600_000),
+    (8000, 300_000),
+];
+
+fn shaped(pair: &Pair, path: Path) -> ((TcpStream, TcpStream), Shaper) {
+    let shaper = Shaper::start(path, pair.address);
+    (pair.link(shaper.address), shaper)
+}
+
+fn extra(wire: usize, real: usize) -> String {
+    format!("{:+.0}%", 100.0 * (wire as f64 / real as f64 - 1.0))
+}
+
+pub fn bulk(args: &Args) {
+    const LEN: usize = 100_000_000;
+    table("100 MB at 50 Mbit/s | Seconds | Share of the link's rate | More bytes, both ways");
+    let pair = Pair::sad(&args.options, &args.line);
+    for name in ["download", "upload"] {
+        let ((near, far), shaper) = shaped(&pair, FAST);
+        let (from, to) = if name == "download" {
+            (&far, &near)
+        } else {
+            (&near, &far)
+        };
+        let seconds = carry(from, to, LEN).as_secs_f64();
+        let share = 100.0 * LEN as f64 * 8.0 / seconds / (FAST.mbit * 1e6);
+        let extra = extra(shaper.bytes_when_quiet(), LEN);
+        println!("| {name} | {seconds:.1} | {share:.0}% | {extra} |");
+    }
+}
+
+fn load_page((near, far): &(TcpStream, TcpStream)) -> f64 {
+    let start = Instant::now();
+    for (request, response) in PAGE {
+        carry(near, far, request);
+        sleep(BEYOND_THE_BRIDGE);
+        carry(far, near, response);
+    }
+    start.elapsed().as_secs_f64()
+}
+
+pub fn pages(args: &Args) {
+    const LOADS: usize = 9;
+    table(
+        "Link | Bare TCP, s | Median load, s | Slowest, s | More bytes | \
+         A cell's round trip just after, median and worst, s",
+    );
+    let pair = Pair::sad(&args.options, &args.line);
+    let real = PAGE.iter().map(|(up, down)| up + down).sum::<usize>() + 2 * CELL;
+    for path in [
+        FAST,
+        Path { mbit: 1.0, ..FAST },
+        Path {
+            round_trip_ms: 300,
+            ..FAST
+        },
+    ] {
+        let server = loopback();
+        let bare = load_page(&(
+            connect(Shaper::start(path, address_of(&server)).address),
+            accept(&server),
+        ));
+        let loads = in_parallel(0..LOADS, |_| {
+            let (link, shaper) = shaped(&pair, path);
+            (load_page(&link), echo(&link), shaper.bytes_when_quiet())
+        });
+        let (times, echoes): (Vec<_>, Vec<_>) = loads.iter().map(|load| (load.0, load.1)).unzip();
+        println!(
+            "| {} Mbit/s, {} ms | {bare:.1} | {:.1} | {:.1} | {} | {:.2}, {:.2} |",
+            path.mbit,
+            path.round_trip_ms,
+            quantile(&times, 0.5),
+            quantile(&times, 1.0),
+            extra(loads.iter().map(|load| load.2).sum(), LOADS * real),
+            quantile(&echoes, 0.5),
+            quantile(&echoes, 1.0),
+        );
+    }
+}
+
+/// Repeats `step` until `seconds` have passed, and returns what each gave.
+fn repeat_for<T>(seconds: u64, mut step: impl FnMut() -> T) -> Vec<T> {
+    let start = Instant::now();
+    std::iter::from_fn(|| (start.elapsed().as_secs() < seconds).then(&mut step)).collect()
+}
+
+fn pause(seconds: std::ops::Range<f64>) {
+    sleep(Duration::from_secs_f64(rand::random_range(seconds)));
+}
+
+fn megabytes_an_hour(bytes: usize, time: Duration) -> f64 {
+    bytes as f64 / 1e6 * 3600.0 / time.as_secs_f64()
+}
+
+pub fn idle(args: &Args) {
+    table("Idle links | Seconds each | Mean MB an hour | Worst MB an hour");
+    let pair = Pair::sad(&args.options, &args.line);
+    let costs = in_parallel(0..20, |_| {
+        let ((near, far), shaper) = shaped(&pair, FAST);
+        let (handshake, start) = (shaper.bytes_when_quiet(), Instant::now());
+        repeat_for(args.seconds, || {
+            pause(2.0..9.0);
+            if rand::random() {
+                carry(&near, &far, CELL)
+            } else {
+                carry(&far, &near, CELL)
+            }
+        });
+        megabytes_an_hour(shaper.bytes() - handshake, start.elapsed())
+    });
+    let mean = costs.iter().sum::<f64>() / costs.len() as f64;
+    println!(
+        "| {} | {} | {mean:.2} | {:.2} |",
+        costs.len(),
+        args.seconds,
+        quantile(&costs, 1.0)
+    );
+}
+
+pub fn long(args: &Args) {
+    table(
+        "Use | Seconds | Real MB an hour | MB an hour on the wire, first and second half | \
+         Wait, median and worst, s | Bridge's MiB after each half",
+    );
+    // A player fetches 4 s of 2 Mbit/s video at a time; a chat has a message every 1 to 20 s.
+    let uses = [("stream", 1_000_000, 4.0..4.001), ("chat", CELL, 1.0..20.0)];
+    in_parallel(uses, |(name, response, period)| {
+        let pair = Pair::sad(&args.options, &args.line);
+        let ((near, far), shaper) = shaped(&pair, FAST);
+        let (mut waits, start) = (Vec::new(), Instant::now());
+        let [first, second] = [(); 2].map(|()| {
+            let (before, start) = (shaper.bytes(), Instant::now());
+            waits.extend(repeat_for(args.seconds / 2, || {
+                let wait = (carry(&near, &far, CELL) + carry(&far, &near, response)).as_secs_f64();
+                sleep(Duration::from_secs_f64(
+                    (rand::random_range(period.clone()) - wait).max(0.0),
+                ));
+                wait
+            }));
+            (
+                megabytes_an_hour(shaper.bytes() - before, start.elapsed()),
+                pair.memory(),
+            )
+        });
+        println!(
+            "| {name} | {} | {:.1} | {:.0}, {:.0} | {:.2}, {:.2} | {:.1}, {:.1} |",
+            args.seconds,
+            megabytes_an_hour(waits.len() * (CELL + response), start.elapsed()),
+            first.0,
+            second.0,
+            quantile(&waits, 0.5),
+            quantile(&waits, 1.0),
+            first.1,
+            second.1,
+        );
+    });
+}
+
+pub fn caps(args: &Args) {
+    const SECONDS: u64 = 20;
+    table("Downloads under total-rate=10Mbit | Mbit/s delivered in all | Least and most for one");
+    for count in [1, 4, 16] {
+        let pair = Pair::sad(&format!("{} total-rate=10Mbit", args.options), &args.line);
+        let rates = in_parallel(0..count, |_| {
+            let ((mut near, mut far), _shaper) = shaped(&pair, FAST);
+            thread::spawn(move || while far.write_all(&[0; 65536]).is_ok() {});
+            let mut read = || near.read(&mut [0; 65536]).unwrap();
+            repeat_for(5, &mut read);
+            repeat_for(SECONDS, read).iter().sum::<usize>() as f64 * 8e-6 / SECONDS as f64
+        });
+        let (least, most) = (quantile(&rates, 0.0), quantile(&rates, 1.0));
+        println!(
+            "| {count} | {:.2} | {least:.2}, {most:.2} |",
+            rates.iter().sum::<f64>()
+        );
+    }
+}

@@ -1,0 +1,78 @@
+//! The best observer there can be: it has the kernel's time of each write, with no network between.
+
+use std::io::Write;
+use std::mem::MaybeUninit;
+use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::os::fd::AsRawFd;
+use std::thread::{self, JoinHandle};
+use std::time::SystemTime;
+
+use socket2::{MaybeUninitSlice, MsgHdrMut, SockRef};
+
+use crate::harness::{accept, address_of, connect, loopback};
+
+/// When a read's last bytes were sent, and how many bytes it had.
+pub type Sighting = (f64, usize);
+
+/// Seconds on the clock that sightings use.
+pub fn now() -> f64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64()
+}
+
+/// Relays one connection, and returns what went up and what went down.
+pub fn start(bridge: SocketAddr) -> (SocketAddr, JoinHandle<[Vec<Sighting>; 2]>) {
+    let listener = loopback();
+    let address = address_of(&listener);
+    let relay = thread::spawn(move || {
+        let (near, far) = (accept(&listener), connect(bridge));
+        thread::scope(|scope| {
+            let up = scope.spawn(|| watch(&near, &far));
+            let down = watch(&far, &near);
+            [up.join().unwrap(), down]
+        })
+    });
+    (address, relay)
+}
+
+#[allow(
+    unsafe_code,
+    reason = "neither std nor socket2 reads receive timestamps"
+)]
+fn watch(from: &TcpStream, mut to: &TcpStream) -> Vec<Sighting> {
+    let on: libc::c_int = 1;
+    // SAFETY: the option is an int, which outlives the call.
+    let status = unsafe {
+        let value = (&raw const on).cast();
+        libc::setsockopt(
+            from.as_raw_fd(),
+            libc::SOL_SOCKET,
+            libc::SO_TIMESTAMPNS,
+            value,
+            4,
+        )
+    };
+    assert_eq!(status, 0);
+    let mut sightings = Vec::new();
+    let (mut data, mut control) = ([MaybeUninit::new(0); 65536], [MaybeUninit::new(0); 64]);
+    loop {
+        let mut buffers = [MaybeUninitSlice::new(&mut data)];
+        let mut message = MsgHdrMut::new()
+            .with_buffers(&mut buffers)
+            .with_control(&mut control);
+        let Ok(len @ 1..) = SockRef::from(from).recvmsg(&mut message, 0) else {
+            let _ = to.shutdown(Shutdown::Write);
+            return sightings;
+        };
+        // SAFETY: both buffers began as zeros, and the one control message asked for is a header
+        // and a timespec, which fit in `control`.
+        let (bytes, time) = unsafe {
+            let time = control
+                .as_ptr()
+                .add(libc::CMSG_LEN(0) as usize)
+                .cast::<libc::timespec>();
+            (data[..len].assume_init_ref(), time.read_unaligned())
+        };
+        sightings.push((time.tv_sec as f64 + time.tv_nsec as f64 / 1e9, len));
+        let _ = to.write_all(bytes);
+    }
+}

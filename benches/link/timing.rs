@@ -7,7 +7,6 @@ use std::thread::{self, sleep};
 use std::time::Duration;
 
 use sad_pt::defense::TICK;
-use sad_pt::link::FRAME_LEN;
 use tempfile::TempDir;
 
 use crate::harness::models::write_steady;
@@ -19,10 +18,9 @@ const RATE: u16 = 800;
 /// Seconds in a segment, of which the last are left for the queue to empty.
 const SEGMENT: f64 = 0.5;
 const SETTLING: f64 = 0.05;
-/// What the attacker knows of a segment: these quantiles of its writes' lateness.
 const QUANTILES: [f64; 5] = [0.1, 0.25, 0.5, 0.75, 0.9];
 
-type Features = [f64; QUANTILES.len()];
+type Features = Vec<f64>;
 
 fn steady_pair(down: u16, up: u16) -> Pair {
     let models = TempDir::new().unwrap();
@@ -37,8 +35,8 @@ fn drain(stream: &TcpStream) {
 
 pub fn real_against_dummies(args: &Args) {
     table(
-        "Real frames | Ticks watched | Segments | Median shift, µs | Accuracy: at the socket | \
-         With 0.1 ms of jitter | With 1 ms | Control: real ticks 0.1 ms late",
+        "Real frames go | Ticks watched | Segments | Accuracy at the socket | \
+         Control: real ticks 0.5 ms late on average",
     );
     for (real, direction) in ["up", "down"].into_iter().zip(0..) {
         let pair = steady_pair(RATE, RATE);
@@ -53,21 +51,9 @@ pub fn real_against_dummies(args: &Args) {
         );
         drop(pair);
         for (watched, sightings) in ["up", "down"].into_iter().zip(tap.join().unwrap()) {
-            let judge = |jitter, delay| features(&sightings, &segments, jitter, delay);
-            let plain = judge(0.0, 0.0);
-            let median = |real| {
-                let of_class = plain.iter().filter(|sample| sample.1 == real);
-                quantile(&of_class.map(|sample| sample.0[2]).collect::<Vec<_>>(), 0.5)
-            };
-            println!(
-                "| {real} | {watched} | {} | {:+.0} | {:.0}% | {:.0}% | {:.0}% | {:.0}% |",
-                plain.len(),
-                1e6 * (median(true) - median(false)),
-                accuracy(&plain),
-                accuracy(&judge(1e-4, 0.0)),
-                accuracy(&judge(1e-3, 0.0)),
-                accuracy(&judge(0.0, 1e-4)),
-            );
+            let [plain, control] = [0.0, 5e-4].map(|delay| features(&sightings, &segments, delay));
+            let (count, plain, control) = (plain.len(), accuracy(&plain), accuracy(&control));
+            println!("| {real} | {watched} | {count} | {plain:.0}% | {control:.0}% |");
         }
     }
 }
@@ -97,41 +83,50 @@ fn feed(mut tor: &TcpStream, segments: usize) -> Vec<(f64, bool)> {
     order.map(fill).collect()
 }
 
-/// `jitter` is the mean of an exponential delay for every write; `delay` is added in real segments.
-fn features(
-    sightings: &[Sighting],
-    segments: &[(f64, bool)],
-    jitter: f64,
-    delay: f64,
-) -> Vec<(Features, bool)> {
-    let tick = TICK.as_secs_f64();
-    let origin = segments[0].0;
-    let times: Vec<f64> = sightings
-        .iter()
-        .map(|(time, _)| time - origin)
-        .filter(|&t| t > 0.0)
-        .collect();
-    let sum = |wave: fn(f64) -> f64| {
+/// What the attacker knows of each segment. Writes in real ones get a random `delay` on average.
+fn features(sightings: &[Sighting], segments: &[(f64, bool)], delay: f64) -> Vec<(Features, bool)> {
+    let (tick, origin) = (TICK.as_secs_f64(), segments[0].0);
+    let delayed = |&(time, _): &Sighting| {
+        let segment = segments
+            .partition_point(|(start, _)| *start <= time)
+            .checked_sub(1)?;
+        let delay = if segments[segment].1 { delay } else { 0.0 };
+        Some(time - origin - delay * (1.0 - rand::random::<f64>()).ln())
+    };
+    let mut times: Vec<f64> = sightings.iter().filter_map(delayed).collect();
+    times.sort_by(f64::total_cmp);
+    // How far writes are from a steady beat of this period, if there is one.
+    let against_beat = |period: f64| {
+        let sum = |wave: fn(f64) -> f64| times.iter().map(|t| wave(TAU * t / period)).sum::<f64>();
+        let phase = sum(f64::sin).atan2(sum(f64::cos)) / TAU * period;
         times
             .iter()
-            .map(|time| wave(TAU * time / tick))
-            .sum::<f64>()
+            .map(|time| (time - phase + period / 3.0).rem_euclid(period))
+            .collect()
     };
-    let phase = sum(f64::sin).atan2(sum(f64::cos)) / TAU * tick;
+    let gaps: Vec<f64> = times.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    let unevenness = gaps.iter().map(|gap| (gap - tick).abs()).collect();
+    let series: [Vec<f64>; 4] = [against_beat(tick), against_beat(1e-3), unevenness, gaps];
+
     let describe = |&(start, real): &(f64, bool)| {
-        let span = start - origin..start - origin + SEGMENT - SETTLING;
-        let lateness = times.iter().filter(|time| span.contains(time)).map(|time| {
-            let added =
-                -jitter * (1.0 - rand::random::<f64>()).ln() + if real { delay } else { 0.0 };
-            (time - phase + tick / 4.0).rem_euclid(tick) + added
-        });
-        let lateness: Vec<f64> = lateness.collect();
-        (!lateness.is_empty()).then(|| (QUANTILES.map(|share| quantile(&lateness, share)), real))
+        let index = |age| times.partition_point(|&time| time < start - origin + age);
+        let (first, last) = (index(0.0), index(SEGMENT - SETTLING).min(times.len() - 1));
+        if first < 4 || last < first + 4 {
+            return None;
+        }
+        let mut values = Vec::new();
+        for series in series.iter().map(|series| &series[first..last]) {
+            values.extend(QUANTILES.map(|share| quantile(series, share)));
+            values.push(series.iter().sum::<f64>() / series.len() as f64);
+        }
+        // A shift that begins with the segment lengthens the gaps around its start.
+        values.extend([1, 2, 4].map(|reach| times[first + reach - 1] - times[first - reach]));
+        Some((values, real))
     };
     segments.iter().filter_map(describe).collect()
 }
 
-/// Percent right for the best threshold on one quantile, learned on every other pair of segments
+/// Percent right for the best threshold on one feature, learned on every other pair of segments
 /// and tested on the rest, both ways round.
 fn accuracy(samples: &[(Features, bool)]) -> f64 {
     let half = |which| samples.chunks(2).skip(which).step_by(2).flatten();
@@ -175,25 +170,18 @@ pub fn crowd() {
     let seconds = tap::now() - start;
     drop(pair);
 
-    let mut lateness = Vec::new();
-    for tap in taps {
+    // A slot that is a tick late shares its write with the next, or is skipped.
+    let sightings = taps.into_iter().flat_map(|tap| {
         let [_, down] = tap.join().unwrap();
-        // Each frame against its place in a perfect series; a skipped slot makes all later ones late.
-        let during = down.iter().filter(|(time, _)| *time > start);
-        let frames = during.flat_map(|&(time, len)| std::iter::repeat_n(time, len / FRAME_LEN));
-        let offsets: Vec<f64> = frames
-            .zip(0..)
-            .map(|(time, slot)| time - tick * f64::from(slot))
-            .collect();
-        let earliest = quantile(&offsets, 0.0);
-        lateness.extend(offsets.iter().map(|offset| offset - earliest));
-    }
-    let punctual = lateness.iter().filter(|&&late| late <= 0.005).count();
-    table("Clients | Bridge's share of a core | Slots within 5 ms | Median lateness, ms");
+        down
+    });
+    let writes = sightings
+        .filter(|(time, _)| (start..start + seconds).contains(time))
+        .count();
+    table("Clients | Bridge's share of a core | Slots within 5 ms");
     println!(
-        "| {CLIENTS} | {:.0}% | {:.1}% | {:.1} |",
+        "| {CLIENTS} | {:.0}% | {:.1}% |",
         100.0 * bridge / seconds,
-        100.0 * punctual as f64 / lateness.len() as f64,
-        1e3 * quantile(&lateness, 0.5),
+        100.0 * writes as f64 * tick / seconds / WATCHED as f64,
     );
 }

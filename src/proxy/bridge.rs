@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use super::alarm::Clock;
+use super::alarm::Timer;
 use super::budget::Budget;
 use super::driver::{Driver, Lead, LinkError};
 use super::gate::{Gate, Pass};
@@ -46,7 +46,7 @@ pub struct Bridge {
     replays: Mutex<ReplayStore>,
     gate: Arc<Gate>,
     budget: Option<Arc<Budget>>,
-    clock: Clock,
+    timer: Timer,
 }
 
 /// What a finished handshake settled.
@@ -78,7 +78,7 @@ impl Bridge {
             replays: Mutex::new(ReplayStore::open(state, SystemTime::now().into())),
             gate: Gate::new(settings),
             budget: Budget::new(settings.client_rate, settings.total_rate, Instant::now()),
-            clock: Clock::start()?,
+            timer: Timer::start()?,
         })
     }
 
@@ -148,7 +148,7 @@ impl Bridge {
             engine,
             Wire::new(link, session),
             tor,
-            self.clock.alarm(),
+            self.timer.alarm(),
             Some(lead),
         ))
     }

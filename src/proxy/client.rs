@@ -10,7 +10,7 @@ use tokio::net::{TcpListener, TcpStream, lookup_host};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::alarm::Clock;
+use super::alarm::Timer;
 use super::driver::Driver;
 use super::wire::Wire;
 use super::{lock, net};
@@ -159,7 +159,7 @@ impl Route {
 /// A running client.
 pub struct Client {
     route: Route,
-    clock: Clock,
+    timer: Timer,
     announced: Mutex<HashSet<Profile>>,
 }
 
@@ -168,7 +168,7 @@ impl Client {
     pub fn new(route: Route) -> io::Result<Self> {
         Ok(Self {
             route,
-            clock: Clock::start()?,
+            timer: Timer::start()?,
             announced: Mutex::default(),
         })
     }
@@ -208,7 +208,7 @@ impl Client {
                 socks::answer(&mut tor, Reply::Succeeded).await.ok()?;
                 let engine = Engine::client(profile, link.caps);
                 let wire = Wire::new(link.socket, link.session);
-                Some(Driver::new(engine, wire, tor, self.clock.alarm(), None))
+                Some(Driver::new(engine, wire, tor, self.timer.alarm(), None))
             }
             Err(error) => {
                 tracing::warn!("{error}");

@@ -69,7 +69,6 @@ pub struct Driver {
     wire: Wire,
     tor: TcpStream,
     lead: Option<Lead>,
-    opened: Instant,
     alarm: Alarm,
     answer: Option<Answer>,
     close_sent: bool,
@@ -94,7 +93,6 @@ impl Driver {
             wire,
             tor,
             lead,
-            opened: Instant::now(),
             alarm,
             answer: None,
             close_sent: false,
@@ -121,7 +119,7 @@ impl Driver {
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), LinkError>> {
         for _ in 0..MAX_ROUNDS {
             // Before any work whose length depends on the data.
-            let now = self.opened.elapsed();
+            let now = self.alarm.now();
             let mut changed = false;
             if !self.link_ended {
                 changed |= self.write_link(now, cx)?;
@@ -138,7 +136,7 @@ impl Driver {
             }
             self.check_timeouts(cx)?;
             match self.engine.deadline().filter(|_| !self.link_ended) {
-                Some(deadline) if self.alarm.has_rung(self.opened + deadline, cx) => continue,
+                Some(deadline) if self.alarm.has_rung(deadline, cx) => continue,
                 Some(_) => {}
                 None => self.engine.shrink(),
             }
@@ -156,7 +154,7 @@ impl Driver {
         // Woken by tor's data just past a deadline, we would beat the timer and show that data.
         if let Some(deadline) = self.engine.deadline()
             && deadline <= now
-            && !self.alarm.has_rung(self.opened + deadline, cx)
+            && !self.alarm.has_rung(deadline, cx)
         {
             return Ok(false);
         }
@@ -180,12 +178,15 @@ impl Driver {
         let frames = self.wire.sealed();
         self.wire.write(cx)?;
         TOTALS.count_frames(frames, real_bytes);
+        if frames > 0 && self.engine.deadline().is_some() {
+            self.alarm.wander();
+        }
         if let Some(Lead {
             share: Some(share), ..
         }) = &self.lead
             && frames > 0
         {
-            self.engine.set_caps(share.spend(self.opened + now, frames));
+            self.engine.set_caps(share.spend(Instant::now(), frames));
         }
         Ok(answered)
     }
@@ -297,7 +298,7 @@ mod tests {
     use super::*;
     use crate::defense::{Caps, ModelId, PacedPlan, Plan, Policy, Profile, Rates};
     use crate::link::{FRAME_LEN, Session};
-    use crate::proxy::alarm::Clock;
+    use crate::proxy::alarm::Timer;
 
     async fn socket_pair() -> (TcpStream, TcpStream) {
         let listener = net::listen(([127, 0, 0, 1], 0).into()).unwrap();
@@ -324,10 +325,10 @@ mod tests {
             ask: Box::new(|_| Box::pin(std::future::pending())),
             share: None,
         };
-        let clock = Clock::start().unwrap();
+        let timer = Timer::start().unwrap();
         let end = |engine, link, keys: [u8; 2], tor, lead| {
             let session = Session::new(&[keys[0]; 32], &[keys[1]; 32]);
-            Driver::new(engine, Wire::new(link, session), tor, clock.alarm(), lead).run()
+            Driver::new(engine, Wire::new(link, session), tor, timer.alarm(), lead).run()
         };
         let (client_link, bridge_link) = socket_pair().await;
         let ((mut near, client_tor), (mut far, bridge_tor)) =

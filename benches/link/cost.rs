@@ -1,14 +1,16 @@
 //! What sad-pt costs to run, beside obfs4proxy in the same run.
 
 use std::env;
-use std::thread::sleep;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use sad_pt::link::FRAME_LEN;
 
-use crate::harness::{accept, address_of, connect, loopback};
-use crate::pair::{CELL, Pair, carry, echo, quantile};
+use crate::harness::{accept, address_of, connect, cpu_seconds, loopback, managed};
+use crate::pair::{CELL, Link, Pair, carry, echo, quantile};
 use crate::shaper::{Path, Shaper};
 use crate::{Args, table};
 
@@ -17,7 +19,7 @@ const BULK: usize = 512 << 20;
 
 pub fn run(args: &Args) {
     let obfs4proxy = env::var_os("OBFS4PROXY").unwrap_or("obfs4proxy".into());
-    let obfs4 = || Pair::start(obfs4proxy.clone(), "obfs4", "", "");
+    let obfs4 = || Pair::start(|state| managed(&obfs4proxy, state), "obfs4", "", "");
     let options = format!("{} client-rate=100Gbit", args.options);
     let paper = |line| Pair::sad(&options, &format!("profile=paper max-rate=100Gbit {line}"));
     let row = |name: &str, ours: f64, theirs: f64| {
@@ -40,8 +42,13 @@ pub fn run(args: &Args) {
         theirs,
     );
     row(
-        "The cipher alone, sealing and opening",
+        "The floor: the cipher, sealing and opening",
         cipher_per_gib(),
+        theirs,
+    );
+    row(
+        "The floor: a plain copy at both ends",
+        copy_per_gib(),
         theirs,
     );
     let paced = Pair::sad(&args.options, &args.line);
@@ -63,8 +70,6 @@ pub fn run(args: &Args) {
     for (name, (ours, theirs)) in names.into_iter().zip(ours.into_iter().zip(theirs)) {
         row(name, ours, theirs);
     }
-    println!();
-    idle_links(&Pair::sad(&args.options, &args.line));
 }
 
 fn cpu_per_gib(pair: &Pair) -> f64 {
@@ -106,15 +111,38 @@ fn cipher_per_gib() -> f64 {
     (0..200).map(|_| round()).min().unwrap().as_secs_f64() * GIB / (FRAMES * CELL) as f64
 }
 
+fn bare_link() -> Link {
+    let server = loopback();
+    (connect(address_of(&server)), accept(&server))
+}
+
+/// Two threads in the transports' places, which only read and write.
+fn copy_per_gib() -> f64 {
+    let relay = |mut from: TcpStream, mut to: TcpStream| {
+        thread::spawn(move || {
+            let mut buffer = vec![0; 256 * FRAME_LEN];
+            while let Ok(len @ 1..) = from.read(&mut buffer) {
+                to.write_all(&buffer[..len]).unwrap();
+            }
+            cpu_seconds("/proc/thread-self")
+        })
+    };
+    let [(far, a), (b, c), (d, near)] = [(); 3].map(|()| bare_link());
+    let relays = [relay(a, b), relay(c, d)];
+    carry(&far, &near, BULK);
+    drop(far);
+    relays
+        .map(|relay| relay.join().unwrap())
+        .iter()
+        .sum::<f64>()
+        * GIB
+        / BULK as f64
+}
+
 /// Medians of alternating tries, less that of a bare connection.
 fn added_round_trips(pairs: [&Pair; 2]) -> [f64; 2] {
-    let server = loopback();
     let [ours, theirs] = pairs.map(|pair| pair.link(pair.address));
-    let links = [
-        ours,
-        theirs,
-        (connect(address_of(&server)), accept(&server)),
-    ];
+    let links = [ours, theirs, bare_link()];
     let tries: Vec<_> = (0..2000).map(|_| links.each_ref().map(echo)).collect();
     let median = |link| {
         quantile(
@@ -129,19 +157,20 @@ fn added_round_trips(pairs: [&Pair; 2]) -> [f64; 2] {
 }
 
 fn many_links(pair: &Pair) -> [f64; 4] {
-    let (at_start, mut links) = (pair.memory(), Vec::new());
+    let (at_start, mut links) = (pair.bridge.memory(), Vec::new());
     // Seconds for 1,000 are milliseconds for one.
     let cpu = pair.cpu_during(|| links.extend((0..1000).map(|_| pair.link(pair.address))));
     for (near, far) in &links {
         carry(near, far, 64 << 10);
         carry(far, near, 64 << 10);
     }
-    [at_start, cpu[0], cpu[1], pair.memory()]
+    [at_start, cpu[0], cpu[1], pair.bridge.memory()]
 }
 
-fn idle_links(pair: &Pair) {
-    table("Idle links | Bridge's MiB | Its wake-ups in 10 s");
-    let mut links = Vec::new();
+pub fn idle_links(args: &Args) {
+    let pair = Pair::sad(&args.options, &args.line);
+    table("Idle links | Bridge's MiB | Its CPU s to open them | Its wake-ups in the next 10 s");
+    let (mut links, at_start) = (Vec::new(), pair.bridge.cpu());
     for count in [0, 1000, 4000, 8000] {
         links.resize_with(count, || pair.link(pair.address));
         // The threads that made the handshakes end after ten seconds.
@@ -149,8 +178,9 @@ fn idle_links(pair: &Pair) {
         let before = pair.sleeps();
         sleep(Duration::from_secs(10));
         println!(
-            "| {count} | {:.1} | {} |",
-            pair.memory(),
+            "| {count} | {:.1} | {:.2} | {} |",
+            pair.bridge.memory(),
+            pair.bridge.cpu() - at_start,
             pair.sleeps() - before
         );
     }

@@ -1,12 +1,11 @@
 //! Whether the default settings are fit to live on.
 
 use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use crate::harness::{accept, address_of, connect, loopback};
-use crate::pair::{CELL, Pair, carry, echo, in_parallel, quantile};
+use crate::pair::{CELL, Link, Pair, carry, echo, in_parallel, pause, quantile, repeat_for};
 use crate::shaper::{Path, Shaper};
 use crate::{Args, table};
 
@@ -24,7 +23,7 @@ const PAGE: [(usize, usize); 4] = [
     (8000, 300_000),
 ];
 
-fn shaped(pair: &Pair, path: Path) -> ((TcpStream, TcpStream), Shaper) {
+fn shaped(pair: &Pair, path: Path) -> (Link, Shaper) {
     let shaper = Shaper::start(path, pair.address);
     (pair.link(shaper.address), shaper)
 }
@@ -51,7 +50,7 @@ pub fn bulk(args: &Args) {
     }
 }
 
-fn load_page((near, far): &(TcpStream, TcpStream)) -> f64 {
+pub fn load_page((near, far): &Link) -> f64 {
     let start = Instant::now();
     for (request, response) in PAGE {
         carry(near, far, request);
@@ -98,16 +97,6 @@ pub fn pages(args: &Args) {
             quantile(&echoes, 1.0),
         );
     }
-}
-
-/// Repeats `step` until `seconds` have passed, and returns what each gave.
-fn repeat_for<T>(seconds: u64, mut step: impl FnMut() -> T) -> Vec<T> {
-    let start = Instant::now();
-    std::iter::from_fn(|| (start.elapsed().as_secs() < seconds).then(&mut step)).collect()
-}
-
-fn pause(seconds: std::ops::Range<f64>) {
-    sleep(Duration::from_secs_f64(rand::random_range(seconds)));
 }
 
 fn megabytes_an_hour(bytes: usize, time: Duration) -> f64 {
@@ -161,7 +150,7 @@ pub fn long(args: &Args) {
             }));
             (
                 megabytes_an_hour(shaper.bytes() - before, start.elapsed()),
-                pair.memory(),
+                pair.bridge.memory(),
             )
         });
         println!(
@@ -179,21 +168,39 @@ pub fn long(args: &Args) {
 }
 
 pub fn caps(args: &Args) {
-    const SECONDS: u64 = 20;
-    table("Downloads under total-rate=10Mbit | Mbit/s delivered in all | Least and most for one");
-    for count in [1, 4, 16] {
-        let pair = Pair::sad(&format!("{} total-rate=10Mbit", args.options), &args.line);
-        let rates = in_parallel(0..count, |_| {
-            let ((mut near, mut far), _shaper) = shaped(&pair, FAST);
+    const SECONDS: u64 = 15;
+    table(
+        "Cap | Greedy downloads | Mbit/s on the wire, down | Mbit/s delivered in all | \
+         Least and most for one",
+    );
+    let cases = [
+        ("client-rate=5Mbit", 1),
+        ("total-rate=10Mbit", 1),
+        ("total-rate=10Mbit", 4),
+        ("total-rate=10Mbit", 16),
+    ];
+    let rows = in_parallel(cases, |(cap, count)| {
+        let pair = Pair::sad(&format!("{} {cap}", args.options), &args.line);
+        let megabits = |bytes: usize| bytes as f64 * 8e-6 / SECONDS as f64;
+        let (wire, delivered): (Vec<_>, Vec<_>) = in_parallel(0..count, |_| {
+            let ((mut near, mut far), shaper) = shaped(&pair, FAST);
             thread::spawn(move || while far.write_all(&[0; 65536]).is_ok() {});
             let mut read = || near.read(&mut [0; 65536]).unwrap();
-            repeat_for(5, &mut read);
-            repeat_for(SECONDS, read).iter().sum::<usize>() as f64 * 8e-6 / SECONDS as f64
-        });
-        let (least, most) = (quantile(&rates, 0.0), quantile(&rates, 1.0));
-        println!(
-            "| {count} | {:.2} | {least:.2}, {most:.2} |",
-            rates.iter().sum::<f64>()
-        );
-    }
+            // Until the model has sped up.
+            repeat_for(15, &mut read);
+            let before = shaper.bytes_down();
+            let delivered = repeat_for(SECONDS, read).iter().sum();
+            (megabits(shaper.bytes_down() - before), megabits(delivered))
+        })
+        .into_iter()
+        .unzip();
+        format!(
+            "| `{cap}` | {count} | {:.2} | {:.2} | {:.2}, {:.2} |",
+            wire.iter().sum::<f64>(),
+            delivered.iter().sum::<f64>(),
+            quantile(&delivered, 0.0),
+            quantile(&delivered, 1.0),
+        )
+    });
+    println!("{}", rows.join("\n"));
 }

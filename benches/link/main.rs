@@ -10,6 +10,8 @@
 #[cfg(target_os = "linux")]
 mod cost;
 #[cfg(target_os = "linux")]
+mod crowd;
+#[cfg(target_os = "linux")]
 #[path = "../../tests/harness/mod.rs"]
 #[allow(dead_code, reason = "the tests use the rest")]
 mod harness;
@@ -19,6 +21,8 @@ mod living;
 mod pair;
 #[cfg(target_os = "linux")]
 mod shaper;
+#[cfg(target_os = "linux")]
+mod soak;
 #[cfg(target_os = "linux")]
 mod tap;
 #[cfg(target_os = "linux")]
@@ -30,9 +34,12 @@ use clap::{Parser, ValueEnum};
 struct Args {
     /// What to measure [default: bulk and pages]
     measures: Vec<Measure>,
-    /// The length of `idle`, `long` and each direction of `timing`
+    /// The length of `idle`, `long`, `soak` and each direction of `timing`
     #[arg(long, default_value_t = 180)]
     seconds: u64,
+    /// How many clients `crowd` has
+    #[arg(long, default_value_t = 300)]
+    clients: usize,
     /// More arguments for the bridge line, such as level=strong
     #[arg(long, default_value = "")]
     line: String,
@@ -54,14 +61,18 @@ enum Measure {
     Idle,
     /// A long stream and a long chat
     Long,
-    /// Greedy clients under a total cap
+    /// Greedy clients under an operator's caps
     Caps,
     /// Whether timing tells real frames from dummies
     Timing,
-    /// 300 clients in episodes at once
+    /// Many clients that load pages at once
     Crowd,
     /// CPU, memory and delay beside obfs4proxy
     Cost,
+    /// Up to 8,000 links that do nothing
+    Scale,
+    /// Mixed load under strace; needs $SAD_PT_ONNXRUNTIME
+    Soak,
 }
 
 #[cfg(target_os = "linux")]
@@ -80,8 +91,10 @@ fn main() {
             Measure::Long => living::long(&args),
             Measure::Caps => living::caps(&args),
             Measure::Timing => timing::real_against_dummies(&args),
-            Measure::Crowd => timing::crowd(),
+            Measure::Crowd => crowd::run(&args),
             Measure::Cost => cost::run(&args),
+            Measure::Scale => cost::idle_links(&args),
+            Measure::Soak => soak::run(&args),
         }
         println!(
             "\nLoad average: {}",

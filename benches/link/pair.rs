@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::path::Path;
+use std::process::Command;
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
@@ -21,30 +23,28 @@ pub struct Pair {
     socks: SocketAddr,
     arguments: String,
     orport: Mutex<TcpListener>,
-    _state: TempDir,
+    pub state: TempDir,
 }
 
 impl Pair {
     pub fn sad(options: &str, line: &str) -> Self {
-        Self::start(
-            env::var_os("SAD_PT").unwrap_or(SAD_PT.into()),
-            "sad",
-            options,
-            line,
-        )
+        Self::start(|state| managed(sad_pt(), state), "sad", options, line)
     }
 
-    pub fn start(program: OsString, name: &str, options: &str, line: &str) -> Self {
+    /// `command` is called for the bridge and then for the client, with its state folder.
+    pub fn start(
+        mut command: impl FnMut(&Path) -> Command,
+        name: &str,
+        options: &str,
+        line: &str,
+    ) -> Self {
         let (state, orport) = (TempDir::new().unwrap(), loopback());
-        let mut command = managed(&program, state.path());
-        as_bridge(&mut command, name, &orport, options);
-        let bridge = Transport::start(&mut command);
-        let client =
-            Transport::start(managed(&program, state.path()).env("TOR_PT_CLIENT_TRANSPORTS", name));
+        let mut bridge = command(state.path());
+        as_bridge(&mut bridge, name, &orport, options);
+        let bridge = Transport::start(&mut bridge);
+        let client = Transport::start(command(state.path()).env("TOR_PT_CLIENT_TRANSPORTS", name));
         let (address, arguments) = bridge.bridge_line();
-        let arguments = line
-            .split_whitespace()
-            .fold(arguments, |all, one| all + ";" + one);
+        let arguments = extended(&arguments, line);
         let (socks, orport) = (client.socks_port(), Mutex::new(orport));
         Self {
             bridge,
@@ -53,31 +53,31 @@ impl Pair {
             socks,
             arguments,
             orport,
-            _state: state,
+            state,
         }
     }
 
     /// The client's tor and the bridge's tor of a new link, which goes to the bridge `via`.
-    pub fn link(&self, via: SocketAddr) -> (TcpStream, TcpStream) {
+    pub fn link(&self, via: SocketAddr) -> Link {
+        self.link_with(via, "")
+    }
+
+    /// The same, with more arguments on the bridge line.
+    pub fn link_with(&self, via: SocketAddr, line: &str) -> Link {
         let orport = self.orport.lock().unwrap();
-        let near = socks_connect(self.socks, via, &self.arguments);
+        let near = socks_connect(self.socks, via, &extended(&self.arguments, line));
         (
             near.unwrap_or_else(|_| panic!("{:#?}", self.client.lines())),
             accept(&orport),
         )
     }
 
-    /// CPU seconds so far, of the bridge and of the client.
-    pub fn cpu(&self) -> [f64; 2] {
-        [&self.bridge, &self.client].map(|end| {
-            let stat = fs::read_to_string(format!("/proc/{}/stat", end.child.id())).unwrap();
-            let fields = stat.rsplit(')').next().unwrap().split_whitespace();
-            fields
-                .skip(11)
-                .take(2)
-                .map(|ticks| ticks.parse::<f64>().unwrap() / 100.0)
-                .sum()
-        })
+    pub fn orport(&self) -> SocketAddr {
+        address_of(&self.orport.lock().unwrap())
+    }
+
+    fn cpu(&self) -> [f64; 2] {
+        [self.bridge.cpu(), self.client.cpu()]
     }
 
     /// CPU seconds that the bridge and the client spend during `work`.
@@ -88,29 +88,27 @@ impl Pair {
         [after[0] - before[0], after[1] - before[1]]
     }
 
-    /// The bridge's resident memory in MiB.
-    pub fn memory(&self) -> f64 {
-        status(&format!("/proc/{}", self.bridge.child.id()), "VmRSS:") / 1024.0
-    }
-
     /// How often the bridge's threads have gone to sleep.
     pub fn sleeps(&self) -> f64 {
         let tasks = fs::read_dir(format!("/proc/{}/task", self.bridge.child.id())).unwrap();
-        let paths = tasks.map(|task| task.unwrap().path().display().to_string());
-        paths
-            .map(|path| status(&path, "voluntary_ctxt_switches:"))
+        tasks
+            .map(|task| proc_status(task.unwrap().path(), "voluntary_ctxt_switches:"))
             .sum()
     }
 }
 
-fn status(process: &str, field: &str) -> f64 {
-    let status = fs::read_to_string(format!("{process}/status")).unwrap();
-    let line = status
-        .lines()
-        .find_map(|line| line.strip_prefix(field))
-        .unwrap();
-    line.split_whitespace().next().unwrap().parse().unwrap()
+fn extended(arguments: &str, line: &str) -> String {
+    line.split_whitespace()
+        .fold(arguments.into(), |all, one| all + ";" + one)
 }
+
+/// The binary to measure.
+pub fn sad_pt() -> OsString {
+    env::var_os("SAD_PT").unwrap_or(SAD_PT.into())
+}
+
+/// One client's tor and one bridge's tor.
+pub type Link = (TcpStream, TcpStream);
 
 /// Sends `len` bytes, checks each, and returns the time until the last arrived.
 pub fn carry(mut from: &TcpStream, mut to: &TcpStream, len: usize) -> Duration {
@@ -141,8 +139,18 @@ pub fn carry(mut from: &TcpStream, mut to: &TcpStream, len: usize) -> Duration {
 }
 
 /// Seconds for one cell up and one down.
-pub fn echo((near, far): &(TcpStream, TcpStream)) -> f64 {
+pub fn echo((near, far): &Link) -> f64 {
     (carry(near, far, CELL) + carry(far, near, CELL)).as_secs_f64()
+}
+
+/// Repeats `step` until `seconds` have passed, and returns what each gave.
+pub fn repeat_for<T>(seconds: u64, mut step: impl FnMut() -> T) -> Vec<T> {
+    let start = Instant::now();
+    std::iter::from_fn(|| (start.elapsed().as_secs() < seconds).then(&mut step)).collect()
+}
+
+pub fn pause(seconds: std::ops::Range<f64>) {
+    thread::sleep(Duration::from_secs_f64(rand::random_range(seconds)));
 }
 
 pub fn quantile(values: &[f64], share: f64) -> f64 {

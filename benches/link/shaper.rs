@@ -23,7 +23,8 @@ pub struct Path {
 
 pub struct Shaper {
     pub address: SocketAddr,
-    bytes: Arc<AtomicUsize>,
+    /// Up and down.
+    bytes: Arc<[AtomicUsize; 2]>,
 }
 
 impl Shaper {
@@ -46,8 +47,8 @@ impl Shaper {
             far.set_tcp_nodelay(true).unwrap();
             let far = far.into();
             thread::scope(|scope| {
-                scope.spawn(|| shape(&near, &far, path, &bytes));
-                shape(&far, &near, path, &bytes);
+                scope.spawn(|| shape(&near, &far, path, &bytes[0]));
+                shape(&far, &near, path, &bytes[1]);
             });
         });
         shaper
@@ -55,10 +56,14 @@ impl Shaper {
 
     /// Bytes so far, in both directions.
     pub fn bytes(&self) -> usize {
-        self.bytes.load(Ordering::Relaxed)
+        self.bytes[0].load(Ordering::Relaxed) + self.bytes_down()
     }
 
-    /// The same, once the padding has ended.
+    pub fn bytes_down(&self) -> usize {
+        self.bytes[1].load(Ordering::Relaxed)
+    }
+
+    /// Bytes in both directions, once the padding has ended.
     pub fn bytes_when_quiet(&self) -> usize {
         loop {
             let before = self.bytes();

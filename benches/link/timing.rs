@@ -10,7 +10,7 @@ use sad_pt::defense::TICK;
 use tempfile::TempDir;
 
 use crate::harness::models::write_steady;
-use crate::pair::{CELL, Pair, carry, in_parallel, quantile};
+use crate::pair::{CELL, Pair, carry, quantile};
 use crate::tap::{self, Sighting};
 use crate::{Args, table};
 
@@ -144,44 +144,4 @@ fn accuracy(samples: &[(Features, bool)]) -> f64 {
         )
     });
     100.0 * (right[0] + right[1]) as f64 / samples.len() as f64
-}
-
-pub fn crowd() {
-    const CLIENTS: usize = 300;
-    const WATCHED: usize = 6;
-    const SECONDS: u64 = 10;
-    // One frame on every tick: the most writes that a link can need.
-    let tick = TICK.as_secs_f64();
-    let pair = steady_pair((1.0 / tick).round() as u16, 40);
-    let (addresses, taps): (Vec<_>, Vec<_>) =
-        (0..WATCHED).map(|_| tap::start(pair.address)).unzip();
-    let via = |client| addresses.get(client).copied().unwrap_or(pair.address);
-    let links: Vec<_> = (0..CLIENTS).map(|client| pair.link(via(client))).collect();
-    in_parallel(&links, |(near, far)| carry(near, far, 2 * CELL));
-    let start = tap::now();
-    let [bridge, _] = pair.cpu_during(|| {
-        in_parallel(&links, |(near, far)| {
-            carry(far, near, 80 * SECONDS as usize * CELL)
-        });
-        sleep(Duration::from_secs_f64(
-            (start + SECONDS as f64 - tap::now()).max(0.0),
-        ));
-    });
-    let seconds = tap::now() - start;
-    drop(pair);
-
-    // A slot that is a tick late shares its write with the next, or is skipped.
-    let sightings = taps.into_iter().flat_map(|tap| {
-        let [_, down] = tap.join().unwrap();
-        down
-    });
-    let writes = sightings
-        .filter(|(time, _)| (start..start + seconds).contains(time))
-        .count();
-    table("Clients | Bridge's share of a core | Slots within 5 ms");
-    println!(
-        "| {CLIENTS} | {:.0}% | {:.1}% |",
-        100.0 * bridge / seconds,
-        100.0 * writes as f64 * tick / seconds / WATCHED as f64,
-    );
 }

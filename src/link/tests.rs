@@ -240,3 +240,39 @@ fn no_bit_of_a_handshake_or_a_dummy_is_biased() {
     );
     assert!(lengths.len() > SAMPLES);
 }
+
+#[test]
+fn nothing_that_holds_a_secret_can_be_printed() {
+    struct Probe<T>(std::marker::PhantomData<T>);
+    trait Otherwise {
+        const DEBUG: bool = false;
+        const DISPLAY: bool = false;
+    }
+    impl<T> Otherwise for Probe<T> {}
+    // Where their bounds hold, these hide the trait's constants.
+    impl<T: std::fmt::Debug> Probe<T> {
+        const DEBUG: bool = true;
+    }
+    impl<T: std::fmt::Display> Probe<T> {
+        const DISPLAY: bool = true;
+    }
+    macro_rules! printable {
+        ($($kind:ty),*) => { [$(Probe::<$kind>::DEBUG, Probe::<$kind>::DISPLAY),*] };
+    }
+    use crate::pt::{extorport::Cookie, upstream::Upstream};
+    assert_eq!(printable!(u8), [true; 2]);
+    assert_eq!(
+        printable!(
+            SecretKey,
+            Session,
+            Sealer,
+            Opener,
+            ClientHandshake,
+            Hello,
+            Cookie,
+            Upstream
+        ),
+        [false; 16]
+    );
+    assert_eq!(format!("{:?}", Pair::new().key.public()), "PublicKey(..)");
+}

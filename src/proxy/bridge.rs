@@ -17,6 +17,7 @@ use super::budget::Budget;
 use super::driver::{Driver, Lead, LinkError};
 use super::gate::{Gate, Pass};
 use super::replay_store::ReplayStore;
+use super::watchdog::Watchdog;
 use super::wire::Wire;
 use super::{lock, net};
 use crate::defense::{Caps, Engine, Header, Plan, Violation};
@@ -47,6 +48,7 @@ pub struct Bridge {
     gate: Arc<Gate>,
     budget: Option<Arc<Budget>>,
     timer: Timer,
+    watchdog: Watchdog,
 }
 
 /// What a finished handshake settled.
@@ -57,7 +59,7 @@ struct Agreement {
 }
 
 impl Bridge {
-    /// Opens the replay filter and starts the timer thread.
+    /// Opens the replay filter and starts the timer's and the watchdog's threads.
     pub fn new(
         key: SecretKey,
         models: Models,
@@ -79,6 +81,7 @@ impl Bridge {
             gate: Gate::new(settings),
             budget: Budget::new(settings.client_rate, settings.total_rate, Instant::now()),
             timer: Timer::start()?,
+            watchdog: Watchdog::start()?,
         })
     }
 
@@ -135,11 +138,11 @@ impl Bridge {
             .unwrap_or_else(|late| Err(OrPortError::Io(late.into())))
             .inspect_err(|error| tracing::warn!("cannot hand a client to tor: {error}"))
             .ok()?;
-        let models = self.models.clone();
+        let bridge = Arc::clone(self);
         let lead = Lead {
             ask: Box::new(move |question| {
-                let models = models.clone();
-                Box::pin(async move { models.ask(question).await })
+                let bridge = Arc::clone(&bridge);
+                Box::pin(async move { bridge.watchdog.watch(bridge.models.ask(question)).await })
             }),
             share: self.budget.as_ref().map(|budget| budget.share(pass, caps)),
         };

@@ -269,8 +269,10 @@ impl Driver {
 
     /// The episode plays out: a FIN now would mark the moment when the real traffic ended.
     fn tor_broke(&mut self) {
-        self.play_out
-            .get_or_insert_with(|| Box::pin(sleep(PLAY_OUT_TIMEOUT)));
+        self.play_out.get_or_insert_with(|| {
+            tracing::debug!("tor's side of a link broke; the link ends with its episode");
+            Box::pin(sleep(PLAY_OUT_TIMEOUT))
+        });
     }
 
     fn check_timeouts(&mut self, cx: &mut Context<'_>) -> Result<(), LinkError> {

@@ -8,6 +8,7 @@ mod driver;
 mod gate;
 mod net;
 mod replay_store;
+mod watchdog;
 mod wire;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -3,6 +3,7 @@
 pub mod models;
 
 use std::ffi::OsStr;
+use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::Path;
@@ -88,6 +89,25 @@ impl Transport {
         let address = head.split(' ').nth(2).and_then(|word| word.parse().ok());
         (address.expect("address"), arguments.replace(',', ";"))
     }
+
+    /// CPU seconds so far.
+    pub fn cpu(&self) -> f64 {
+        cpu_seconds(format!("/proc/{}", self.child.id()))
+    }
+
+    /// Resident memory in MiB.
+    pub fn memory(&self) -> f64 {
+        proc_status(format!("/proc/{}", self.child.id()), "VmRSS:") / 1024.0
+    }
+
+    /// How many sockets it has open.
+    pub fn sockets(&self) -> usize {
+        let descriptors = fs::read_dir(format!("/proc/{}/fd", self.child.id())).expect("alive");
+        descriptors
+            .filter_map(|entry| fs::read_link(entry.ok()?.path()).ok())
+            .filter(|target| target.to_string_lossy().starts_with("socket:"))
+            .count()
+    }
 }
 
 impl Drop for Transport {
@@ -95,6 +115,24 @@ impl Drop for Transport {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+/// User and system time of the process or thread with this folder in /proc.
+pub fn cpu_seconds(folder: impl AsRef<Path>) -> f64 {
+    let stat = fs::read_to_string(folder.as_ref().join("stat")).expect("alive");
+    let (_, fields) = stat.rsplit_once(')').expect("a name");
+    let ticks = fields.split_whitespace().skip(11).take(2);
+    ticks
+        .map(|ticks| ticks.parse::<f64>().expect("ticks") / 100.0)
+        .sum()
+}
+
+/// A number from the status file of a process or thread.
+pub fn proc_status(folder: impl AsRef<Path>, field: &str) -> f64 {
+    let status = fs::read_to_string(folder.as_ref().join("status")).expect("alive");
+    let line = status.lines().find_map(|line| line.strip_prefix(field));
+    line.and_then(|line| line.split_whitespace().next()?.parse().ok())
+        .expect("a number")
 }
 
 /// Polls until `probe` finds something.

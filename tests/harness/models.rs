@@ -6,15 +6,44 @@ use std::path::Path;
 use ring::digest::{SHA256, digest};
 use sad_pt::defense::Policy;
 
+const INPUT: usize = 11;
+const OUTPUT: usize = 12;
+const FLOAT: usize = 1;
+const INT64: usize = 7;
+const BOOL: usize = 9;
+
 /// A `paper` model for injection rate 1.0 that applies one operator to 30 directions.
 pub fn write_paper(models: &Path, operator: &str) {
+    write_submodel(models, &[node(operator, &["x"], "y", &[])]);
+}
+
+/// The same, but it never returns once a segment holds a downstream cell. Only ONNX Runtime runs it.
+pub fn write_hanging(models: &Path) {
+    let scalar = |field, name, kind| port(field, name, kind, &[]);
+    let body = [
+        node("Identity", &["go"], "again", &[]),
+        node("Identity", &["x"], "same", &[]),
+        text(2, "body"),
+        scalar(INPUT, "round", INT64),
+        scalar(INPUT, "go", BOOL),
+        rows(INPUT, "carried", 30),
+        scalar(OUTPUT, "again", BOOL),
+        rows(OUTPUT, "same", 30),
+    ];
+    let body = [text(1, "body"), nested(6, &body), number(20, 5)];
+    let flatten = [text(1, "keepdims"), number(3, 0), number(20, 2)];
+    let graph = [
+        tensor("zero", &[], &[0.0]),
+        node("ReduceMin", &["x"], "least", &flatten),
+        node("Less", &["least", "zero"], "down", &[]),
+        node("Loop", &["", "down", "x"], "y", &body),
+    ];
+    write_submodel(models, &graph);
+}
+
+fn write_submodel(models: &Path, graph: &[Vec<u8>]) {
     let entry = "[[submodel]]\ninjection_rate = 1.0\nsegment = 30\ndummies = 30";
-    write(
-        &models.join("paper"),
-        &model(operator, 30, 30, &[]),
-        entry,
-        "",
-    );
+    write(&models.join("paper"), &model(30, 30, graph), entry, "");
 }
 
 /// A `paced` model that always picks the same rates, and stops only when the engine makes it.
@@ -25,7 +54,8 @@ pub fn write_steady(models: &Path, down: u16, up: u16) {
     let inputs = toml::from_str::<Policy>(&policy).expect("policy").inputs();
     let weights = tensor("w", &[inputs, 2], &vec![0.0; inputs * 2]);
     let bias = tensor("b", &[2], &[0.0, -1000.0]);
-    let onnx = model("Gemm", inputs, 2, &[("w", weights), ("b", bias)]);
+    let gemm = node("Gemm", &["x", "w", "b"], "y", &[]);
+    let onnx = model(inputs, 2, &[weights, bias, gemm]);
     let table = format!("[model.policy]\n{policy}");
     write(
         &models.join("paced"),
@@ -48,30 +78,38 @@ fn write(folder: &Path, onnx: &[u8], entry: &str, table: &str) {
     fs::write(folder.join("manifest.toml"), manifest).expect("manifest");
 }
 
-fn model(operator: &str, inputs: usize, outputs: usize, constants: &[(&str, Vec<u8>)]) -> Vec<u8> {
-    let port = |field, name, width| {
-        let shape = nested(
-            2,
-            &[nested(1, &[text(2, "n")]), nested(1, &[number(1, width)])],
-        );
-        nested(
-            field,
-            &[
-                text(1, name),
-                nested(2, &[nested(1, &[number(1, 1), shape])]),
-            ],
-        )
-    };
-    let mut node = vec![text(1, "x"), text(2, "y"), text(4, operator)];
-    node.extend(constants.iter().map(|(name, _)| text(1, name)));
-    let mut graph = vec![
-        nested(1, &node),
+/// A model from `x` to `y` with these nodes and constants.
+fn model(inputs: usize, outputs: usize, parts: &[Vec<u8>]) -> Vec<u8> {
+    let graph = [
+        parts.concat(),
         text(2, "g"),
-        port(11, "x", inputs),
-        port(12, "y", outputs),
+        rows(INPUT, "x", inputs),
+        rows(OUTPUT, "y", outputs),
     ];
-    graph.extend(constants.iter().map(|(_, tensor)| tensor.clone()));
     [number(1, 8), nested(7, &graph), nested(8, &[number(2, 17)])].concat()
+}
+
+fn node(operator: &str, inputs: &[&str], output: &str, attribute: &[Vec<u8>]) -> Vec<u8> {
+    let mut fields: Vec<_> = inputs.iter().map(|name| text(1, name)).collect();
+    fields.extend([text(2, output), text(4, operator)]);
+    if !attribute.is_empty() {
+        fields.push(nested(5, attribute));
+    }
+    nested(1, &fields)
+}
+
+fn rows(field: usize, name: &str, width: usize) -> Vec<u8> {
+    port(
+        field,
+        name,
+        FLOAT,
+        &[nested(1, &[text(2, "n")]), nested(1, &[number(1, width)])],
+    )
+}
+
+fn port(field: usize, name: &str, kind: usize, shape: &[Vec<u8>]) -> Vec<u8> {
+    let tensor = nested(1, &[number(1, kind), nested(2, shape)]);
+    nested(field, &[text(1, name), nested(2, &[tensor])])
 }
 
 fn tensor(name: &str, shape: &[usize], values: &[f32]) -> Vec<u8> {
@@ -82,21 +120,21 @@ fn tensor(name: &str, shape: &[usize], values: &[f32]) -> Vec<u8> {
         .collect();
     nested(
         5,
-        &[shape, number(2, 1), text(8, name), nested(9, &[values])],
+        &[shape, number(2, FLOAT), text(8, name), nested(9, &[values])],
     )
 }
 
-fn number(field: u8, value: usize) -> Vec<u8> {
-    [vec![field << 3], varint(value)].concat()
+fn number(field: usize, value: usize) -> Vec<u8> {
+    [varint(field << 3), varint(value)].concat()
 }
 
-fn text(field: u8, value: &str) -> Vec<u8> {
+fn text(field: usize, value: &str) -> Vec<u8> {
     nested(field, &[value.into()])
 }
 
-fn nested(field: u8, parts: &[Vec<u8>]) -> Vec<u8> {
+fn nested(field: usize, parts: &[Vec<u8>]) -> Vec<u8> {
     let body = parts.concat();
-    [vec![field << 3 | 2], varint(body.len()), body].concat()
+    [varint(field << 3 | 2), varint(body.len()), body].concat()
 }
 
 fn varint(value: usize) -> Vec<u8> {

@@ -1,25 +1,13 @@
-//! What tor expects of the process: its lines, its files and its ways to stop.
+//! What tor expects of the process: its lines, its ports and its ways to stop.
 
 use std::fs;
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, TcpStream};
-use std::os::unix::fs::PermissionsExt;
 
 use ring::hmac;
 
 use crate::harness::*;
 use crate::rig::*;
-
-/// The first word of each line that is not a LOG line, up to the one with `last`.
-fn keywords(transport: &Transport, last: &str) -> String {
-    transport.line_with(last);
-    let lines = transport.lines();
-    let words = lines.iter().map(|line| line.split(' ').next().unwrap());
-    words
-        .filter(|&word| word != "LOG")
-        .collect::<Vec<_>>()
-        .join(" ")
-}
 
 #[test]
 fn both_roles_report_in_order_and_skip_other_transports() {
@@ -62,61 +50,6 @@ fn a_bad_environment_is_named_and_ends_the_process() {
         assert_eq!(exit_code(&mut client), Some(1));
         assert_eq!(keywords(&client, "-ERROR "), expected);
         assert!(!client.lines().concat().contains("secret"));
-    }
-}
-
-#[test]
-fn the_key_lasts_and_its_files_are_private() {
-    let site = Site::new();
-    let (address, key) = site.start("").bridge_line();
-    let line = fs::read_to_string(site.state().join("sad_bridgeline.txt")).unwrap();
-    assert!(line.ends_with(&format!(
-        "Bridge sad <ADDRESS>:{} <FINGERPRINT> {key}\n",
-        address.port()
-    )));
-    let mode = |name| {
-        fs::metadata(site.state().join(name))
-            .unwrap()
-            .permissions()
-            .mode()
-            & 0o777
-    };
-    assert_eq!(
-        ["", "sad_key", "sad_bridgeline.txt", "sad_replay"].map(mode),
-        [0o700, 0o600, 0o600, 0o600]
-    );
-
-    // What a kill in the middle of a write leaves behind.
-    fs::write(site.state().join("sad_tmpAbCdEf"), "sad-pt secr").unwrap();
-    assert_eq!(site.start("").bridge_line().1, key);
-}
-
-/// The bridge logs `cause` once, reports a method error, and waits to be stopped.
-fn assert_refuses_to_start(mut bridge: Transport, cause: &str) {
-    assert_eq!(
-        keywords(&bridge, "SMETHODS DONE"),
-        "VERSION STATUS SMETHOD-ERROR SMETHODS"
-    );
-    let lines = bridge.lines();
-    let errors: Vec<_> = lines
-        .iter()
-        .filter(|line| line.starts_with("LOG SEVERITY=error"))
-        .collect();
-    assert!(errors.len() == 1 && errors[0].contains(cause), "{lines:#?}");
-    drop(bridge.child.stdin.take());
-    assert_eq!(exit_code(&mut bridge), Some(0));
-}
-
-#[test]
-fn a_damaged_key_is_never_replaced() {
-    let site = Site::new();
-    site.start("").bridge_line();
-    let path = site.state().join("sad_key");
-    let key = fs::read(&path).unwrap();
-    for damaged in [&key[..key.len() - 9], b"", b"\xff\xfe"] {
-        fs::write(&path, damaged).unwrap();
-        assert_refuses_to_start(site.start(""), "restore it from a backup");
-        assert_eq!(fs::read(&path).unwrap(), damaged);
     }
 }
 

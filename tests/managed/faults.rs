@@ -1,21 +1,13 @@
 //! Whatever breaks, tor gets no wrong byte and no false end of stream.
 
 use std::io::{Read, Write};
-use std::net::{Shutdown, TcpStream};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::net::Shutdown;
+use std::{env, io, thread};
 
 use sad_pt::link::FRAME_LEN;
-use socket2::SockRef;
 
 use crate::harness::*;
 use crate::rig::*;
-
-/// Writes in the background, for as long as the stream lasts, and keeps it open.
-fn pour(stream: &TcpStream, data: &[u8]) {
-    let (mut stream, data) = (stream.try_clone().unwrap(), data.to_vec());
-    thread::spawn(move || stream.write_all(&data));
-}
 
 #[test]
 fn a_flipped_dropped_repeated_moved_or_cut_frame_resets_tor() {
@@ -31,6 +23,7 @@ fn a_flipped_dropped_repeated_moved_or_cut_frame_resets_tor() {
     let mut rig = Rig::new("");
     for (fault, cause) in faults {
         rig.client = Transport::start(&mut client_command());
+        let idle = rig.sockets();
         let (address, network) = network(rig.address(), move |mut client, mut bridge| {
             forward(&client, &bridge);
             // The reply is one write, and nothing follows it before the client confirms.
@@ -50,6 +43,8 @@ fn a_flipped_dropped_repeated_moved_or_cut_frame_resets_tor() {
         assert!(data.starts_with(&read_until_reset(&mut near)));
         rig.client.line_with(cause);
         network.join().unwrap();
+        drop(far);
+        assert!(eventually(|| (rig.client.sockets() == idle[1]).then_some(())).is_some());
     }
 }
 
@@ -57,38 +52,85 @@ fn a_flipped_dropped_repeated_moved_or_cut_frame_resets_tor() {
 fn killing_either_end_resets_both_tors() {
     for kill_bridge in [true, false] {
         let mut rig = Rig::new("client-rate=1Mbit");
+        let idle = rig.sockets();
         let (mut near, mut far) = rig.link("");
         let data = noise(20_000);
         assert_carries(&mut far, &mut near, 2000);
         pour(&far, &data);
         let first = read_bytes(&mut near, 1);
-        let (victim, survivor) = match kill_bridge {
-            true => (&mut rig.bridge, &rig.client),
-            false => (&mut rig.client, &rig.bridge),
+        let (victim, survivor, idle) = match kill_bridge {
+            true => (&mut rig.bridge, &rig.client, idle[1]),
+            false => (&mut rig.client, &rig.bridge, idle[0]),
         };
         victim.child.kill().unwrap();
         assert!(data.starts_with(&[first, read_until_reset(&mut near)].concat()));
         assert!(read_until_reset(&mut far).is_empty());
         survivor.line_with("closed a link");
+        assert!(eventually(|| (survivor.sockets() == idle).then_some(())).is_some());
     }
 }
 
 #[test]
-fn when_tor_dies_the_episode_plays_out_and_the_link_ends_cleanly() {
+fn when_either_tor_dies_the_episode_plays_out_and_the_link_ends_cleanly() {
+    let outcome = |clients_tor_dies| {
+        let rig = Rig::new("");
+        let idle = rig.sockets();
+        let (address, observer) = observer(rig.address());
+        let (near, far) = rig.link_via(address, "");
+        let (mut dying, mut living, witness) = match clients_tor_dies {
+            true => (near, far, &rig.client),
+            false => (far, near, &rig.bridge),
+        };
+        living.write_all(&noise(30_000)).unwrap();
+        read_bytes(&mut dying, 1);
+        reset(dying);
+        assert_eq!(living.read(&mut [0]).unwrap(), 0);
+        drop(living);
+        assert!(observer.join().unwrap()[usize::from(clients_tor_dies)].len() > 30_000);
+        witness.line_with("tor's side of a link broke");
+        rig.assert_sockets_return_to(idle);
+        assert!(!rig.bridge.lines().concat().contains("closed a link"));
+    };
+    thread::scope(|scope| {
+        scope.spawn(|| outcome(true));
+        outcome(false);
+    });
+}
+
+/// Resets a link on the network while data waits.
+fn reset_in_mid_transfer(rig: &Rig) {
+    let (address, network) = network(rig.address(), |client, bridge| {
+        // The hello, the reply and the confirmation are each one write.
+        for (from, to) in [(&client, &bridge), (&bridge, &client), (&client, &bridge)] {
+            let (mut from, mut to, mut message) = (from, to, [0; 2048]);
+            let len = from.read(&mut message).unwrap();
+            to.write_all(&message[..len]).unwrap();
+        }
+        io::copy(&mut (&bridge).take(20_000), &mut &client).unwrap();
+        reset(client);
+        reset(bridge);
+    });
+    let (mut near, mut far) = rig.link_via(address, PAPER);
+    let data = noise(100_000);
+    // The reset may arrive before the last of it is written.
+    let _ = far.write_all(&data);
+    network.join().unwrap();
+    assert!(data.starts_with(&read_until_reset(&mut near)));
+    assert!(!matches!(far.read(&mut [0]), Ok(1)));
+}
+
+#[test]
+fn after_hundreds_of_resets_descriptors_and_memory_are_back() {
     let rig = Rig::new("");
-    let (address, observer) = observer(rig.address());
-    let (mut near, mut far) = rig.link_via(address, "");
-    pour(&far, &noise(30_000));
-    read_bytes(&mut near, 1);
-    SockRef::from(&near)
-        .set_linger(Some(Duration::ZERO))
-        .unwrap();
-    drop(near);
-    assert_eq!(far.read(&mut [0]).unwrap(), 0);
-    drop(far);
-    let [_, down] = observer.join().unwrap();
-    assert!(down.len() > 30_000);
-    assert!(!rig.bridge.lines().concat().contains("closed a link"));
+    let idle = rig.sockets();
+    let [early, late] = [40, 160].map(|count| {
+        (0..count).for_each(|_| reset_in_mid_transfer(&rig));
+        rig.assert_sockets_return_to(idle);
+        rig.bridge.memory() + rig.client.memory()
+    });
+    // Keeping each link's queue would take 10 MiB.
+    assert!(late < early + 3.0, "{early} and then {late} MiB");
+    rig.client.line_with("reset by peer");
 }
 
 #[test]
@@ -107,42 +149,16 @@ fn a_failing_model_closes_the_link_rather_than_leave_it_unpadded() {
 }
 
 #[test]
-fn a_client_that_was_suspended_goes_on_without_a_burst() {
-    const RATE: usize = 200;
+#[ignore = "needs ONNX Runtime; scripts/test runs it"]
+fn real_onnx_runtime_that_hangs_ends_the_bridge_and_says_why() {
+    let library = env::var("SAD_PT_ONNXRUNTIME").unwrap();
     let site = Site::new();
-    models::write_steady(&site.folder.path().join("models"), RATE as u16, RATE as u16);
-    let bridge = site.start("");
-    let rig = Rig::around(site, bridge);
-    let (address, observer) = observer(rig.address());
-    let (mut near, mut far) = rig.link_via(address, "");
-    let start = Instant::now();
-    assert_carries(&mut far, &mut near, 10_000);
-    signal(&rig.client, "STOP");
-    thread::sleep(Duration::from_secs(3));
-    signal(&rig.client, "CONT");
-    assert_carries(&mut near, &mut far, 10_000);
-    drop(rig);
-    let awake = start.elapsed().as_secs_f64() - 3.0;
-    let [up, _] = observer.join().unwrap();
-    assert!(((up.len() / FRAME_LEN) as f64) < RATE as f64 * (awake + 0.5));
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn running_out_of_descriptors_passes_and_they_all_come_back() {
-    let site = Site::new();
-    let mut command = managed("sh", &site.state());
-    command.args(["-c", "ulimit -n 40 && exec \"$0\"", SAD_PT]);
-    let bridge = Transport::start(&mut site.adapt(command, ""));
-    let rig = Rig::around(site, bridge);
-    let (mut near, mut far) = rig.link(PAPER);
-    let folder = format!("/proc/{}/fd", rig.bridge.child.id());
-    let open = || std::fs::read_dir(&folder).unwrap().count();
-    let with_one_link = open();
-
-    let crowd: Vec<_> = (0..60).map(|_| connect(rig.address())).collect();
-    rig.bridge.line_with("limit on open files");
-    assert_carries(&mut far, &mut near, 50_000);
-    drop((crowd, near, far));
-    assert!(eventually(|| (open() <= with_one_link - 2).then_some(())).is_some());
+    models::write_hanging(&site.folder.path().join("models"));
+    let bridge = site.start(&format!("backend=cpu onnxruntime={library}"));
+    let mut rig = Rig::around(site, bridge);
+    let (mut near, far) = rig.link(PAPER);
+    pour(&far, &noise(100_000));
+    assert!(read_until_reset(&mut near).len() <= 31 * 536);
+    rig.bridge.line_with("a model hangs");
+    assert_ne!(exit_code(&mut rig.bridge), Some(0));
 }

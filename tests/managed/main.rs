@@ -1,11 +1,14 @@
 //! The real binary as a managed process, with tor, proxies and the network played on loopback.
-#![cfg(unix)]
+#![cfg(target_os = "linux")]
 #![allow(clippy::unwrap_used, reason = "helpers of tests fail as tests do")]
 
+mod clock;
 mod contract;
+mod disk;
 mod faults;
 #[path = "../harness/mod.rs"]
 mod harness;
+mod limits;
 mod rig;
 mod strangers;
 mod transfer;

@@ -5,9 +5,13 @@ use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::thread;
+use std::time::{Duration, SystemTime};
 
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use sad_pt::link::{ClientHandshake, Minute};
+use sad_pt::settings::BridgeLine;
+use socket2::SockRef;
 use tempfile::TempDir;
 
 use crate::harness::*;
@@ -55,9 +59,25 @@ impl Site {
         Transport::start(&mut self.command(options))
     }
 
+    /// Starts the bridge from a shell that has run `prelude`.
+    pub fn start_after(&self, prelude: &str, options: &str) -> Transport {
+        let mut shell = managed("sh", &self.state());
+        shell.args(after(prelude));
+        Transport::start(&mut self.adapt(shell, options))
+    }
+
     pub fn assert_tor_was_not_contacted(&self) {
         assert_unvisited(&self.orport);
     }
+}
+
+/// The arguments of a shell that runs `prelude` and then becomes sad-pt.
+pub fn after(prelude: &str) -> [String; 3] {
+    [
+        "-c".into(),
+        format!("{prelude} && exec \"$0\" \"$@\""),
+        SAD_PT.into(),
+    ]
 }
 
 pub fn assert_unvisited(listener: &TcpListener) {
@@ -120,6 +140,55 @@ impl Rig {
     pub fn link(&self, arguments: &str) -> (TcpStream, TcpStream) {
         self.link_via(self.address(), arguments)
     }
+
+    /// The bridge's and the client's sockets, once both have started.
+    pub fn sockets(&self) -> [usize; 2] {
+        self.address();
+        self.client.socks_port();
+        [self.bridge.sockets(), self.client.sockets()]
+    }
+
+    pub fn assert_sockets_return_to(&self, before: [usize; 2]) {
+        eventually(|| (self.sockets() == before).then_some(()));
+        assert_eq!(self.sockets(), before);
+    }
+}
+
+/// Starts a `paper` handshake with a clock that is so many minutes ahead.
+pub fn greeting(bridge: &Transport, minutes_ahead: i32) -> (ClientHandshake, Vec<u8>) {
+    let line = BridgeLine::from_socks(&format!("{};{PAPER}", bridge.bridge_line().1)).unwrap();
+    let now = Minute::from(SystemTime::now())
+        .0
+        .saturating_add_signed(minutes_ahead);
+    ClientHandshake::start(line.key, line.terms, Minute(now), &mut rand::rng()).unwrap()
+}
+
+pub fn hello(bridge: &Transport, minutes_ahead: i32) -> Vec<u8> {
+    greeting(bridge, minutes_ahead).1
+}
+
+pub fn send(address: SocketAddr, bytes: &[u8]) -> TcpStream {
+    let mut stream = connect(address);
+    stream.write_all(bytes).unwrap();
+    stream
+}
+
+pub fn is_answered(bridge: &Transport, bytes: &[u8]) -> bool {
+    let mut stream = send(bridge.bridge_line().0, bytes);
+    stream.shutdown(Shutdown::Write).unwrap();
+    stream.read_to_end(&mut Vec::new()).unwrap() > 0
+}
+
+/// Writes in the background, for as long as the stream lasts, and keeps it open.
+pub fn pour(stream: &TcpStream, data: &[u8]) {
+    let (mut stream, data) = (stream.try_clone().unwrap(), data.to_vec());
+    thread::spawn(move || stream.write_all(&data));
+}
+
+pub fn reset(stream: TcpStream) {
+    SockRef::from(&stream)
+        .set_linger(Some(Duration::ZERO))
+        .unwrap();
 }
 
 pub fn noise(len: usize) -> Vec<u8> {
@@ -195,4 +264,31 @@ pub fn exit_code(transport: &mut Transport) -> Option<i32> {
     eventually(|| transport.child.try_wait().unwrap())
         .expect("it keeps running")
         .code()
+}
+
+/// The first word of each line that is not a LOG line, up to the one with `last`.
+pub fn keywords(transport: &Transport, last: &str) -> String {
+    transport.line_with(last);
+    let lines = transport.lines();
+    let words = lines.iter().map(|line| line.split(' ').next().unwrap());
+    words
+        .filter(|&word| word != "LOG")
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// The bridge logs `cause` once, reports a method error, and waits to be stopped.
+pub fn assert_refuses_to_start(mut bridge: Transport, cause: &str) {
+    assert_eq!(
+        keywords(&bridge, "SMETHODS DONE"),
+        "VERSION STATUS SMETHOD-ERROR SMETHODS"
+    );
+    let lines = bridge.lines();
+    let errors: Vec<_> = lines
+        .iter()
+        .filter(|line| line.starts_with("LOG SEVERITY=error"))
+        .collect();
+    assert!(errors.len() == 1 && errors[0].contains(cause), "{lines:#?}");
+    drop(bridge.child.stdin.take());
+    assert_eq!(exit_code(&mut bridge), Some(0));
 }

@@ -1,39 +1,13 @@
 //! Whoever lacks the key, the time or a fresh hello gets nothing.
 
 use std::fs;
-use std::io::{Read, Write};
-use std::net::{Shutdown, SocketAddr, TcpStream};
-use std::time::{Duration, Instant, SystemTime};
+use std::io::Read;
+use std::time::{Duration, Instant};
 
-use sad_pt::link::{ClientHandshake, FRAME_LEN, Minute, SecretKey};
-use sad_pt::settings::BridgeLine;
+use sad_pt::link::{FRAME_LEN, SecretKey};
 
 use crate::harness::*;
 use crate::rig::*;
-
-fn hello(bridge: &Transport, minutes_ahead: i32) -> Vec<u8> {
-    let line = BridgeLine::from_socks(&format!("{};{PAPER}", bridge.bridge_line().1)).unwrap();
-    let now = Minute(
-        Minute::from(SystemTime::now())
-            .0
-            .saturating_add_signed(minutes_ahead),
-    );
-    ClientHandshake::start(line.key, line.terms, now, &mut rand::rng())
-        .unwrap()
-        .1
-}
-
-fn send(address: SocketAddr, bytes: &[u8]) -> TcpStream {
-    let mut stream = connect(address);
-    stream.write_all(bytes).unwrap();
-    stream
-}
-
-fn is_answered(bridge: &Transport, bytes: &[u8]) -> bool {
-    let mut stream = send(bridge.bridge_line().0, bytes);
-    stream.shutdown(Shutdown::Write).unwrap();
-    stream.read_to_end(&mut Vec::new()).unwrap() > 0
-}
 
 #[test]
 fn strangers_hear_nothing_and_are_closed_late_whatever_they_send() {
@@ -78,20 +52,6 @@ fn a_replay_is_not_answered_after_a_kill() {
     let bridge = site.start("");
     assert!(!is_answered(&bridge, &first));
     assert!(is_answered(&bridge, &hello(&bridge, 0)));
-}
-
-#[test]
-fn a_clock_may_be_six_hours_off() {
-    let site = Site::new();
-    let bridge = site.start("");
-    for (minutes, answered) in [(-358, true), (358, true), (-363, false), (363, false)] {
-        assert_eq!(
-            is_answered(&bridge, &hello(&bridge, minutes)),
-            answered,
-            "{minutes}"
-        );
-    }
-    bridge.line_with("check the clock");
 }
 
 #[test]

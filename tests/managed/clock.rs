@@ -1,0 +1,75 @@
+//! Clocks that are wrong, jump, or stand still.
+
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use sad_pt::link::FRAME_LEN;
+
+use crate::harness::*;
+use crate::rig::*;
+
+#[test]
+fn a_clock_may_be_six_hours_off() {
+    let site = Site::new();
+    let bridge = site.start("");
+    for (minutes, answered) in [(-358, true), (358, true), (-363, false), (363, false)] {
+        assert_eq!(
+            is_answered(&bridge, &hello(&bridge, minutes)),
+            answered,
+            "{minutes}"
+        );
+    }
+    bridge.line_with("check the clock");
+}
+
+#[test]
+fn a_jump_of_the_bridges_clock_spares_its_links_and_admits_no_replay() {
+    const YEAR: i64 = 365 * 86_400;
+    let site = Site::new();
+    let [shim, offset] = ["shim.so", "offset"].map(|name| site.folder.path().join(name));
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/managed/clock_shim.c");
+    let mut compiler = Command::new("cc");
+    compiler.args(["-shared", "-fPIC", source, "-o"]).arg(&shim);
+    assert!(compiler.status().unwrap().success());
+    let mut command = site.command("");
+    command
+        .env("LD_PRELOAD", shim)
+        .env("CLOCK_OFFSET_FILE", &offset);
+    let rig = Rig::around(site, Transport::start(&mut command));
+
+    let (mut near, mut far) = rig.link("");
+    let first = hello(&rig.bridge, 0);
+    assert!(is_answered(&rig.bridge, &first));
+    for seconds in [YEAR, -YEAR, 0] {
+        fs::write(&offset, seconds.to_string()).unwrap();
+        assert_carries(&mut far, &mut near, 5000);
+        assert!(!is_answered(&rig.bridge, &first));
+        assert_eq!(
+            is_answered(&rig.bridge, &hello(&rig.bridge, 0)),
+            seconds == 0
+        );
+    }
+    rig.bridge.line_with("check the clock");
+}
+
+#[test]
+fn a_client_that_was_suspended_goes_on_without_a_burst() {
+    const RATE: usize = 200;
+    let site = Site::new();
+    models::write_steady(&site.folder.path().join("models"), RATE as u16, RATE as u16);
+    let bridge = site.start("");
+    let rig = Rig::around(site, bridge);
+    let (address, observer) = observer(rig.address());
+    let (mut near, mut far) = rig.link_via(address, "");
+    let start = Instant::now();
+    assert_carries(&mut far, &mut near, 10_000);
+    signal(&rig.client, "STOP");
+    thread::sleep(Duration::from_secs(3));
+    signal(&rig.client, "CONT");
+    assert_carries(&mut near, &mut far, 10_000);
+    drop(rig);
+    let awake = start.elapsed().as_secs_f64() - 3.0;
+    let [up, _] = observer.join().unwrap();
+    assert!(((up.len() / FRAME_LEN) as f64) < RATE as f64 * (awake + 0.5));
+}

@@ -1,0 +1,96 @@
+//! The state folder, when all is well and when the disk is not.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use crate::harness::*;
+use crate::rig::*;
+
+#[test]
+fn the_key_lasts_and_its_files_are_private() {
+    let site = Site::new();
+    let (address, key) = site.start("").bridge_line();
+    let line = fs::read_to_string(site.state().join("sad_bridgeline.txt")).unwrap();
+    assert!(line.ends_with(&format!(
+        "Bridge sad <ADDRESS>:{} <FINGERPRINT> {key}\n",
+        address.port()
+    )));
+    let mode = |name| {
+        fs::metadata(site.state().join(name))
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777
+    };
+    assert_eq!(
+        ["", "sad_key", "sad_bridgeline.txt", "sad_replay"].map(mode),
+        [0o700, 0o600, 0o600, 0o600]
+    );
+    assert_eq!(site.start("").bridge_line().1, key);
+}
+
+#[test]
+fn a_damaged_key_is_never_replaced() {
+    let site = Site::new();
+    site.start("").bridge_line();
+    let path = site.state().join("sad_key");
+    let key = fs::read(&path).unwrap();
+    for damaged in [&key[..key.len() - 9], b"", b"\xff\xfe"] {
+        fs::write(&path, damaged).unwrap();
+        assert_refuses_to_start(site.start(""), "restore it from a backup");
+        assert_eq!(fs::read(&path).unwrap(), damaged);
+    }
+}
+
+#[test]
+fn a_kill_while_the_key_is_written_publishes_no_key_and_spoils_none() {
+    let site = Site::new();
+    // With this limit the kernel kills the process at its first write to a file.
+    let mut killed = site.start_after("ulimit -c 0 && ulimit -f 0", "");
+    assert_eq!(exit_code(&mut killed), None);
+    assert!(!killed.lines().concat().contains("SMETHOD"));
+    let left: Vec<_> = fs::read_dir(site.state()).unwrap().flatten().collect();
+    assert!(left.len() == 1 && left[0].file_name() != "sad_key");
+    let key = site.start("").bridge_line().1;
+    assert_eq!(site.start("").bridge_line().1, key);
+}
+
+#[test]
+fn a_full_or_read_only_folder_stops_only_a_bridge_that_has_no_key() {
+    const NAMESPACE: [&str; 3] = ["--map-root-user", "--mount", "sh"];
+    let mut probe = Command::new("unshare");
+    probe
+        .args(NAMESPACE)
+        .args(["-c", "mount -t tmpfs none /tmp"]);
+    if !probe.status().is_ok_and(|status| status.success()) {
+        return eprintln!("skipped: this machine gives no mount namespace");
+    }
+    let folder = r#""$TOR_PT_STATE_LOCATION""#;
+    // A disk of two pages, with the key if there is one, and zeros in the rest.
+    let full = format!(
+        "cd {folder} && mount -t tmpfs -o size=8k none {folder} && \
+         {{ cp sad_key {folder}; cat /dev/zero > {folder}/zeros; true; }} 2> /dev/null"
+    );
+    let read_only = format!("mount --bind -o ro {folder} {folder}");
+    for (prelude, cause) in [(full, "space left"), (read_only, "Read-only")] {
+        let site = Site::new();
+        fs::create_dir_all(site.state()).unwrap();
+        let start = || {
+            let mut command = managed("unshare", &site.state());
+            command.args(NAMESPACE).args(after(&prelude));
+            Transport::start(&mut site.adapt(command, ""))
+        };
+        assert_refuses_to_start(start(), cause);
+
+        let key = site.start("").bridge_line().1;
+        let bridge = start();
+        assert_eq!(bridge.bridge_line().1, key);
+        bridge.line_with("cannot store the replay filter");
+        let hello = hello(&bridge, 0);
+        assert!(is_answered(&bridge, &hello) && !is_answered(&bridge, &hello));
+        let rig = Rig::around(site, bridge);
+        let (mut near, mut far) = rig.link(PAPER);
+        assert_carries(&mut far, &mut near, 20_000);
+    }
+}

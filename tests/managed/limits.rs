@@ -1,0 +1,215 @@
+//! Peers and files that pass a limit, against processes whose memory and CPU time are capped.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::net::TcpStream;
+use std::process::{self, Command};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use sad_pt::defense::{Header, MAX_PAYLOAD, WINDOW};
+use sad_pt::link::Session;
+use zip::write::SimpleFileOptions;
+
+use crate::harness::*;
+use crate::rig::*;
+
+/// 128 MiB of data, and a minute of CPU.
+const CAPS: &str = "ulimit -c 0 && ulimit -d 131072 && ulimit -t 60";
+
+fn capped_rig(prelude: &str) -> Rig {
+    let site = Site::new();
+    let bridge = site.start_after(&format!("{CAPS} && {prelude}"), "");
+    Rig::around(site, bridge)
+}
+
+fn assert_serves_others(rig: &Rig) {
+    let (mut near, mut far) = rig.link(PAPER);
+    assert_carries(&mut far, &mut near, 100_000);
+    assert_carries(&mut near, &mut far, 10_000);
+}
+
+/// A client that has the bridge line, sends what it likes and reads nothing.
+struct Rogue {
+    socket: TcpStream,
+    session: Session,
+}
+
+impl Rogue {
+    /// Also returns the bridge's tor.
+    fn connect(rig: &Rig) -> (Self, TcpStream) {
+        let (handshake, hello) = greeting(&rig.bridge, 0);
+        let mut socket = send(rig.address(), &hello);
+        let mut unsealer = handshake.reply_unsealer();
+        let session = loop {
+            socket.read_exact(unsealer.wanted()).unwrap();
+            if let Some(reply) = unsealer.advance().unwrap() {
+                break handshake.finish(reply).unwrap().0;
+            }
+        };
+        let mut rogue = Self { socket, session };
+        rogue.send(1, Header::default(), &[]).unwrap();
+        (rogue, accept(&rig.site.orport))
+    }
+
+    fn send(&mut self, frames: usize, header: Header, payload: &[u8]) -> io::Result<()> {
+        let mut wire = Vec::new();
+        (0..frames).for_each(|_| self.session.sealer.seal(header, payload, &mut wire));
+        self.socket.write_all(&wire)
+    }
+}
+
+#[test]
+fn a_client_that_floods_past_its_credit_is_closed() {
+    let rig = capped_rig("true");
+    let idle = rig.sockets();
+    let (mut rogue, _unread) = Rogue::connect(&rig);
+    let mut flood = |_| rogue.send(WINDOW / MAX_PAYLOAD, Header::default(), &[1; MAX_PAYLOAD]);
+    assert!((0..100).try_for_each(&mut flood).is_err());
+    rig.bridge.line_with("broke flow control");
+    assert_serves_others(&rig);
+    rig.assert_sockets_return_to(idle);
+}
+
+#[test]
+fn clients_that_flood_dummies_stall_or_never_read_cost_only_their_own_links() {
+    let rig = capped_rig("true");
+    let idle = rig.sockets();
+    let (mut flooder, _quiet) = Rogue::connect(&rig);
+    let (mut staller, _waiting) = Rogue::connect(&rig);
+    staller.socket.write_all(b"part of a frame").unwrap();
+    let (deaf, mut blocked) = Rogue::connect(&rig);
+    blocked
+        .set_write_timeout(Some(Duration::from_secs(1)))
+        .unwrap();
+    let block = noise(1 << 20);
+    assert!((0..200).any(|_| blocked.write_all(&block).is_err()));
+
+    let done = AtomicBool::new(false);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            while !done.load(Ordering::Relaxed) {
+                flooder.send(256, Header::default(), &[]).unwrap();
+            }
+        });
+        let served = scope.spawn(|| assert_serves_others(&rig)).join();
+        done.store(true, Ordering::Relaxed);
+        served.unwrap();
+    });
+    drop((flooder, staller, deaf));
+    rig.assert_sockets_return_to(idle);
+}
+
+#[test]
+fn a_crowd_of_silent_strangers_is_bounded_and_locks_nobody_out() {
+    const MAX_WAITING: usize = 4096;
+    let mut raise = Command::new("prlimit");
+    raise.args(["--nofile=8192:", "--pid", &process::id().to_string()]);
+    if !raise.status().is_ok_and(|status| status.success()) {
+        return eprintln!("skipped: this machine does not allow 8,192 open files");
+    }
+    let rig = capped_rig("true");
+    let idle = rig.sockets();
+    let crowd: Vec<_> = (0..MAX_WAITING + 500)
+        .map(|_| connect(rig.address()))
+        .collect();
+    assert_serves_others(&rig);
+    assert!(rig.bridge.sockets() <= idle[0] + MAX_WAITING + 2);
+    drop(crowd);
+    rig.assert_sockets_return_to(idle);
+}
+
+#[test]
+fn running_out_of_descriptors_neither_spins_nor_lasts() {
+    let rig = capped_rig("ulimit -n 40");
+    let idle = rig.sockets();
+    let (mut near, mut far) = rig.link(PAPER);
+    let crowd: Vec<_> = (0..60).map(|_| connect(rig.address())).collect();
+    rig.bridge.line_with("limit on open files");
+    let before = rig.bridge.cpu();
+    thread::sleep(Duration::from_secs(3));
+    assert!(rig.bridge.cpu() - before < 0.3);
+    assert_carries(&mut far, &mut near, 50_000);
+    drop((crowd, near, far));
+    // This one waits in the kernel's queue behind the whole crowd.
+    assert!(!is_answered(&rig.bridge, b""));
+    rig.assert_sockets_return_to(idle);
+    assert_serves_others(&rig);
+}
+
+#[test]
+fn a_proxys_endless_reply_is_refused() {
+    let (proxy, decoy) = (loopback(), loopback());
+    let mut command = managed("sh", "".as_ref());
+    command
+        .args(after(CAPS))
+        .env("TOR_PT_CLIENT_TRANSPORTS", "sad")
+        .env("TOR_PT_PROXY", format!("http://{}", address_of(&proxy)));
+    let mut rig = Rig::new("");
+    rig.client = Transport::start(&mut command);
+    thread::spawn(move || {
+        let mut endless = b"HTTP/1.1 200 OK\r\n".chain(io::repeat(b'a'));
+        io::copy(&mut endless, &mut accept(&proxy))
+    });
+    assert_eq!(rig.dial(address_of(&decoy), PAPER).err(), Some(1));
+    rig.client.line_with("too long");
+}
+
+#[test]
+fn huge_settings_model_key_and_replay_files_are_not_read_to_their_ends() {
+    for (file, cause) in [
+        ("sad.toml", "over 65536 bytes"),
+        ("models/paper/manifest.toml", "1 MiB"),
+        ("models/paper/m.onnx", "16 MiB"),
+        ("data dir/pt_state/sad_key", "is damaged"),
+        ("data dir/pt_state/sad_replay", "is damaged"),
+    ] {
+        let site = Site::new();
+        let [config, huge] = ["sad.toml", file].map(|name| site.folder.path().join(name));
+        fs::create_dir_all(site.state()).unwrap();
+        fs::write(&config, "").unwrap();
+        File::create(huge).unwrap().set_len(1 << 32).unwrap();
+        let bridge = site.start_after(CAPS, &format!("config={}", config.display()));
+        if file.ends_with("replay") {
+            bridge.line_with(cause);
+            bridge.bridge_line();
+        } else {
+            assert_refuses_to_start(bridge, cause);
+        }
+    }
+}
+
+#[test]
+fn a_trace_file_that_claims_a_huge_array_is_refused() {
+    for (values, cause) in [
+        (1_u64 << 40, "split the set"),
+        (200_000_000, "array `direction`"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let [input, output] = ["in.npz", "out.npz"].map(|name| folder.path().join(name));
+        let mut archive = zip::ZipWriter::new(File::create(&input).unwrap());
+        archive
+            .start_file("direction.npy", SimpleFileOptions::default())
+            .unwrap();
+        let header = format!("{{'descr': '<i8', 'fortran_order': False, 'shape': ({values},)}}\n");
+        let npy = [
+            b"\x93NUMPY\x01\0",
+            &[header.len() as u8, 0][..],
+            header.as_bytes(),
+        ];
+        archive.write_all(&npy.concat()).unwrap();
+        archive.finish().unwrap();
+        let mut command = Command::new("sh");
+        command
+            .args(after(CAPS))
+            .arg("simulate")
+            .args([input, output]);
+        let outcome = command.output().unwrap();
+        let message = String::from_utf8_lossy(&outcome.stderr);
+        assert!(
+            outcome.status.code() == Some(1) && message.contains(cause),
+            "{message}"
+        );
+    }
+}

@@ -5,8 +5,7 @@ from __future__ import annotations
 import asyncio
 import itertools
 import json
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,9 +23,14 @@ FLAGS = (
     "--disable-quic",
     "--disable-background-networking",
     "--disable-component-update",
-    "--disable-features=SpareRendererForSitePerProcess",
     "--no-first-run",
     "--window-size=400,300",
+    # Pages are laid out but never painted, and a tab keeps its process: a third of the CPU time.
+    "--enable-begin-frame-control",
+    "--run-all-compositor-stages-before-draw",
+    "--disable-site-isolation-trials",
+    "--disable-features=SpareRendererForSitePerProcess,BackForwardCache,RenderDocument,"
+    "ProactivelySwapBrowsingInstance",
 )
 # Chromium reads commands from descriptor 3 and answers on 4.
 _MOVE_PIPES = 'exec "$@" 3<&0 4>&1 </dev/null >&2'
@@ -83,23 +87,20 @@ class Browser:
         ending = self._log.read_text(errors="replace")[-1000:]
         raise LabError(f"Chromium ended; its log ends:\n{ending}")
 
-    @asynccontextmanager
-    async def fresh_tab(self, socks: str) -> AsyncIterator[str]:
-        """A tab with no cache, cookies or connections, which reaches everything through tor."""
+    async def open_tab(self, socks: str) -> str:
+        """A tab that shares nothing with the others, and reaches everything through tor."""
         context = await self._call(
             "Target.createBrowserContext",
             proxyServer=f"socks5://{socks}",
             proxyBypassList="<-loopback>",
         )
         tab = await self._call("Target.createTarget", url="about:blank", **context)
-        session = (await self._call("Target.attachToTarget", flatten=True, **tab))["sessionId"]
-        try:
-            # An answer from the renderer: its start is then no part of the load time.
-            await self._call("Runtime.evaluate", session, expression="0")
-            await self._call("Page.enable", session)
-            yield session
-        finally:
-            self._send("Target.disposeBrowserContext", None, context)
+        session: str = (await self._call("Target.attachToTarget", flatten=True, **tab))["sessionId"]
+        await self._call("Page.enable", session)
+        return session
+
+    async def stop(self, session: str) -> None:
+        await self._call("Page.stopLoading", session)
 
     async def load(self, session: str, url: str) -> Loaded:
         loaded = self._expect(session)
@@ -116,19 +117,16 @@ class Browser:
         return Loaded(unix_start, seconds, body_bytes)
 
     async def _call(self, method: str, session: str | None = None, **params: object) -> Message:
-        answer = await self._expect(self._send(method, session, params))
-        if "error" in answer:
-            raise LoadFailed(f"{method}: {answer['error'].get('message')}")
-        result: Message = answer["result"]
-        return result
-
-    def _send(self, method: str, session: str | None, params: Message) -> int:
         number = next(self._ids)
         command = {"id": number, "method": method, "params": params}
         if session is not None:
             command["sessionId"] = session
         self._commands.write(json.dumps(command).encode() + b"\0")
-        return number
+        answer = await self._expect(number)
+        if "error" in answer:
+            raise LoadFailed(f"{method}: {answer['error'].get('message')}")
+        result: Message = answer["result"]
+        return result
 
     def _expect(self, key: int | str) -> asyncio.Future[Message]:
         self._waiting[key] = asyncio.get_running_loop().create_future()

@@ -9,14 +9,13 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from tqdm import tqdm
 
 from sadlab.errors import LabError
-from sadlab.wire import site
 from sadlab.wire.browser import Browser, LoadFailed
-from sadlab.wire.isolation import raise_loopback, run_isolated
+from sadlab.wire.isolation import cancel_when_orphaned, raise_loopback, run_isolated
+from sadlab.wire.site import Site
 from sadlab.wire.tap import Tap
 from sadlab.wire.visits import ROUTES, Recording, Visit
 
@@ -50,9 +49,10 @@ class _Client:
     """One tor client, which loads one page at a time."""
 
     browser: Browser
-    socks: str
     tap: Tap
-    urls: list[str]
+    site: Site
+    tab: str
+    pages: list[str]
 
     async def work(
         self, wanted: Iterator[tuple[int, int]], recording: Recording, progress: Any
@@ -70,14 +70,17 @@ class _Client:
                     return await self._attempt(page, number, failures)
             except (LoadFailed, TimeoutError) as error:
                 cause = str(error) or f"not loaded and quiet within {VISIT_TIMEOUT} s"
-                tqdm.write(f"{self.urls[page]}: {cause}", sys.stderr)
-        raise LabError(f"{self.urls[page]} failed {ATTEMPTS} times in a row")
+                tqdm.write(f"{self.pages[page]}: {cause}", sys.stderr)
+                await self.browser.stop(self.tab)
+        raise LabError(f"{self.pages[page]} failed {ATTEMPTS} times in a row")
 
     async def _attempt(self, page: int, number: int, failures: int) -> Visit:
         if failures:
             await self.tap.wait_for_quiet()
-        async with self.browser.fresh_tab(self.socks) as tab:
-            loaded = await self.browser.load(tab, self.urls[page])
+        try:
+            loaded = await self.browser.load(self.tab, self.site.fresh_url(self.pages[page]))
+        finally:
+            self.site.hang_up()
         await self.tap.wait_for_quiet()
         seconds, signed_bytes = self.tap.take(loaded.unix_start)
         if -sum(size for size in signed_bytes if size < 0) < loaded.body_bytes:
@@ -111,10 +114,10 @@ async def _boot(
 
 
 async def _run(job: Job, scratch: Path) -> None:
+    cancel_when_orphaned()
     missing = {route: job.recording(route).missing(job.visits) for route in job.routes}
     routes = [route for route in job.routes for _ in missing[route][: job.clients_per_route]]
-    origin = site.serve(Path(job.root))
-    urls = [f"{origin}/{quote(page)}" for page in job.recording(job.routes[0]).setup().pages]
+    pages = job.recording(job.routes[0]).setup().pages
     network, endpoints = await _boot(job, routes, scratch)
     browser = await Browser.start(job.chromium, scratch)
     queues = {route: iter(wanted) for route, wanted in missing.items()}
@@ -128,7 +131,8 @@ async def _run(job: Job, scratch: Path) -> None:
         watchers = [tasks.create_task(browser.listen()), tasks.create_task(watch_network())]
         workers = []
         for route, endpoint in zip(routes, endpoints, strict=True):
-            client = _Client(browser, endpoint["socks"], Tap(Path(endpoint["tap"])), urls)
+            tab = await browser.open_tab(endpoint["socks"])
+            client = _Client(browser, Tap(Path(endpoint["tap"])), Site(Path(job.root)), tab, pages)
             work = client.work(queues[route], job.recording(route), progress)
             workers.append(tasks.create_task(work))
         await asyncio.wait(workers)
@@ -143,10 +147,10 @@ def _main() -> None:
         try:
             raise_loopback()
             asyncio.run(_run(Job(**json.loads(sys.argv[1])), Path(scratch)))
-        except* (LabError, OSError) as errors:
+        except* (LabError, LoadFailed, OSError) as errors:
             print(f"sad-lab: {errors.exceptions[0]}", file=sys.stderr, flush=True)
             status = 1
-        except* KeyboardInterrupt:
+        except* (KeyboardInterrupt, asyncio.CancelledError):
             status = 130
     # This is its namespace's first process: the kernel ends tor and the browser with it.
     os._exit(status)

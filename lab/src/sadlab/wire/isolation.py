@@ -1,5 +1,6 @@
 """Keeps a capture in namespaces of its own: only loopback, and no process left behind."""
 
+import asyncio
 import fcntl
 import shutil
 import socket
@@ -24,8 +25,21 @@ def run_isolated(module: str, argument: str) -> None:
             "this needs Linux, util-linux's unshare, and root or unprivileged user namespaces"
         )
     command = [unshare, *UNSHARE, sys.executable, "-m", module, argument]
-    if subprocess.run(command, check=False).returncode:
-        raise LabError("the capture stopped; the same command resumes it")
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as child:
+        if child.wait():
+            raise LabError("the capture stopped; the same command resumes it")
+
+
+def cancel_when_orphaned() -> None:
+    """Cancels the running task once the caller of `run_isolated` is gone, however it ended."""
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    assert task is not None
+
+    def cancel() -> None:
+        loop.remove_reader(sys.stdin)
+        task.cancel()
+
+    loop.add_reader(sys.stdin, cancel)
 
 
 def raise_loopback() -> None:

@@ -1,11 +1,15 @@
 """Serves a folder of pages to the private network's exits."""
 
+import itertools
+import socket
 import sys
 import threading
+from contextlib import suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from sadlab.errors import LabError
 
@@ -32,18 +36,32 @@ def read_pages(listing: Path, root: Path) -> list[str]:
     return pages
 
 
-def serve(root: Path) -> str:
-    """Serves until the process ends. Returns the origin by which tor's clients reach it."""
-    server = _Server(("127.0.0.1", 0), partial(_Handler, directory=str(root)))
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    return f"http://pages.test:{server.server_port}"
+class Site(ThreadingHTTPServer):
+    """One client's web server. It serves until the process ends."""
 
+    request_queue_size = 64
 
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 256
+    def __init__(self, root: Path) -> None:
+        super().__init__(("127.0.0.1", 0), partial(_Handler, directory=str(root)))
+        self._connections: list[socket.socket] = []
+        self._hosts = itertools.count()
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def fresh_url(self, page: str) -> str:
+        """On a host that the browser has never seen, so it has nothing cached or connected."""
+        return f"http://{next(self._hosts):06}.pages.test:{self.server_port}/{quote(page)}"
+
+    def hang_up(self) -> None:
+        """Left open, a visit's connections would time out in the middle of a later one."""
+        while self._connections:
+            with suppress(OSError):
+                self._connections.pop().shutdown(socket.SHUT_RDWR)
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        self._connections.append(request)
+        super().process_request(request, client_address)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        # Closing a tab resets its connections.
         if not isinstance(sys.exception(), ConnectionError):
             super().handle_error(request, client_address)
 

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::error::Error;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
+use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{env, thread};
 
@@ -14,7 +16,7 @@ use tokio::sync::oneshot;
 
 use crate::defense::Profile;
 use crate::model::ModelSettings;
-use crate::testnet::{BridgeOptions, Client, Network, NetworkOptions, Programs, Route};
+use crate::testnet::{BridgeOptions, Client, Network, NetworkOptions, Programs, Route, Shape};
 
 /// The flags of `sad-pt testnet`.
 #[derive(clap::Args)]
@@ -31,6 +33,9 @@ pub struct Args {
     /// One-way delay between each client and the bridge
     #[arg(long, value_name = "MS", default_value_t = 0)]
     link_delay: u16,
+    /// The most that each client's link carries in each direction, in kbit/s
+    #[arg(long, value_name = "KBIT")]
+    link_rate: Option<NonZeroU32>,
     /// obfs4proxy, so that the bridge serves obfs4 too
     #[arg(long, value_name = "PROGRAM")]
     obfs4: Option<PathBuf>,
@@ -126,16 +131,19 @@ async fn serve(args: Args) -> Result<(), Box<dyn Error>> {
         })
         .await?;
 
+    progress("Starting the clients");
+    let (network, bridge) = (Arc::new(network), Arc::new(bridge));
+    let link = Shape {
+        delay: Duration::from_millis(args.link_delay.into()),
+        kbit: args.link_rate,
+    };
+    let start = |route| {
+        let (network, bridge) = (Arc::clone(&network), Arc::clone(&bridge));
+        tokio::spawn(async move { network.add_client(&bridge, route, link).await })
+    };
     let (mut clients, mut endpoints) = (Vec::new(), Vec::new());
-    for route in args.clients {
-        progress("Starting a client");
-        let client = network
-            .add_client(
-                &bridge,
-                route,
-                Duration::from_millis(args.link_delay.into()),
-            )
-            .await?;
+    for starting in args.clients.into_iter().map(start).collect::<Vec<_>>() {
+        let client = starting.await??;
         let tap = client.folder().join("tap");
         endpoints.push(json!({ "socks": client.socks(), "folder": client.folder(), "tap": tap }));
         clients.push((client, BufWriter::new(File::create(tap)?)));

@@ -2,11 +2,10 @@
 
 use std::net::SocketAddr;
 use std::path::Path;
-use std::time::Duration;
 
 use super::network::alias;
 use super::node::Node;
-use super::{Bridge, Network, Tap, TestnetError, Wire, free_address, torrc};
+use super::{Bridge, Network, Shape, Tap, TestnetError, Wire, free_address, torrc};
 use crate::defense::Profile;
 
 /// How a client reaches its bridge.
@@ -29,17 +28,18 @@ pub struct Client {
 }
 
 impl Network {
-    /// Starts a client whose link to `bridge` has the one-way `delay`, and waits for its first circuit.
+    /// Starts a client whose link to `bridge` has that `shape`, and waits for its first circuit.
     pub async fn add_client(
         &self,
         bridge: &Bridge,
         route: Route,
-        delay: Duration,
+        shape: impl Into<Shape>,
     ) -> Result<Client, TestnetError> {
         let mut node = self.node("client")?;
         let obfs4 = bridge.obfs4.as_ref().ok_or(TestnetError::NoObfs4);
         let tap = Tap::default();
-        let open = |target| Wire::open(target, delay, Some(tap.clone()));
+        let shape = shape.into();
+        let open = |target| Wire::open(target, shape, Some(tap.clone()));
         let fingerprint = &bridge.fingerprint;
         let (link, lines) = match route {
             Route::Sad(profile) => {

@@ -21,7 +21,7 @@ pub use bridge::{Bridge, BridgeOptions};
 pub use client::{Client, Route};
 pub use network::{Authority, Network, NetworkOptions};
 pub use programs::Programs;
-pub use wire::{Sighting, Tap, Wire};
+pub use wire::{Shape, Sighting, Tap, Wire};
 
 /// Why the private network, or a fetch through it, failed.
 #[derive(Debug, thiserror::Error)]

@@ -10,9 +10,12 @@ const EXAMPLE: &str = include_str!("../../torrc.example");
 const VOTING_INTERVAL: u64 = 1800;
 
 /// What any client of the network needs, beside [`common`].
+///
+/// Three relays are too few for the two paths of conflux, and tor would try to build them for ever.
 pub(super) const CLIENT: &str = "\
 TestingBridgeDownloadInitialDelay 10800
 LearnCircuitBuildTimeout 0
+ConfluxEnabled 0
 MapAddress *.test 127.0.0.1
 ";
 

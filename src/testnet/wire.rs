@@ -1,6 +1,7 @@
 //! A TCP relay that stands for a stretch of network: it adds delay, and an observer may watch it.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroU32;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{io, mem};
@@ -15,6 +16,39 @@ use tokio::time::{sleep, sleep_until};
 const READ_SIZE: usize = 64 * 1024;
 /// Reads in flight in one direction. Past that the sender is held back, as by a TCP window.
 const MAX_IN_FLIGHT: usize = 1024;
+/// How much a wire with a rate queues before it stops reading. The sockets' buffers come on top.
+const QUEUE: Duration = Duration::from_millis(100);
+/// A wire with a rate delivers in pieces of about a packet, or of a millisecond if that is more.
+const PACKET: usize = 1448;
+
+/// What a [`Wire`] does to each direction.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    /// The time that it adds.
+    pub delay: Duration,
+    /// The most that it carries, in kbit/s.
+    pub kbit: Option<NonZeroU32>,
+}
+
+impl From<Duration> for Shape {
+    fn from(delay: Duration) -> Self {
+        Self { delay, kbit: None }
+    }
+}
+
+impl Shape {
+    fn read_size(self) -> usize {
+        self.kbit.map_or(READ_SIZE, |kbit| {
+            (kbit.get() as usize / 8).clamp(PACKET, READ_SIZE)
+        })
+    }
+
+    fn time_to_send(self, bytes: usize) -> Duration {
+        self.kbit.map_or(Duration::ZERO, |kbit| {
+            Duration::from_millis(8 * bytes as u64) / kbit.get()
+        })
+    }
+}
 
 /// Bytes that passed the observer together.
 #[derive(Clone, Copy, Debug)]
@@ -63,10 +97,15 @@ pub struct Wire {
 }
 
 impl Wire {
-    /// Listens on a free loopback port. `delay` is added in each direction.
-    pub async fn open(target: SocketAddr, delay: Duration, tap: Option<Tap>) -> io::Result<Self> {
+    /// Listens on a free loopback port. A plain delay will do for `shape`.
+    pub async fn open(
+        target: SocketAddr,
+        shape: impl Into<Shape>,
+        tap: Option<Tap>,
+    ) -> io::Result<Self> {
+        let shape = shape.into();
         let (address, task) =
-            serve_each(move |near| forward(near, target, delay, tap.clone())).await?;
+            serve_each(move |near| forward(near, target, shape, tap.clone())).await?;
         Ok(Self {
             address,
             _task: task,
@@ -102,7 +141,7 @@ where
 async fn forward(
     near: TcpStream,
     target: SocketAddr,
-    delay: Duration,
+    shape: Shape,
     tap: Option<Tap>,
 ) -> io::Result<()> {
     let far = TcpStream::connect(target).await?;
@@ -119,8 +158,8 @@ async fn forward(
         }
     };
     tokio::try_join!(
-        carry(from_near, to_far, delay, |bytes| see(true, bytes), |_| ()),
-        carry(from_far, to_near, delay, |_| (), |bytes| see(false, bytes)),
+        carry(from_near, to_far, shape, |bytes| see(true, bytes), |_| ()),
+        carry(from_far, to_near, shape, |_| (), |bytes| see(false, bytes)),
     )?;
     Ok(())
 }
@@ -128,20 +167,25 @@ async fn forward(
 async fn carry(
     mut from: OwnedReadHalf,
     mut to: OwnedWriteHalf,
-    delay: Duration,
+    shape: Shape,
     entering: impl Fn(usize),
     leaving: impl Fn(usize),
 ) -> io::Result<()> {
     let (sender, mut in_flight) = mpsc::channel(MAX_IN_FLIGHT);
     let read = async move {
-        let mut buffer = vec![0; READ_SIZE];
+        let mut buffer = vec![0; shape.read_size()];
+        let mut busy_until = Instant::now();
         // After a reset too, what is in flight still arrives.
         while let Ok(count @ 1..) = from.read(&mut buffer).await {
             entering(count);
+            busy_until = busy_until.max(Instant::now()) + shape.time_to_send(count);
             sender
-                .send((Instant::now() + delay, buffer[..count].to_vec()))
+                .send((busy_until + shape.delay, buffer[..count].to_vec()))
                 .await
                 .map_err(io::Error::other)?;
+            if busy_until > Instant::now() + QUEUE {
+                sleep_until((busy_until - QUEUE).into()).await;
+            }
         }
         Ok(())
     };

@@ -49,6 +49,7 @@ def assert_is_the_sample(traces, timed=True):
         "\ufeff0 -1\n  0.25   -1 \n2 \t+1",
         "\n0.0\t-1.0\n\n \t\n2.5e-1\t-1.0\n2.0\t1.0\n\n",
         "0\t-1500\n0.25\t-888\n2\t52\n",
+        '# time direction\n"0"\t"-1"\n"0.25"\t"-1"\n"2"\t"1"\n',
         "1700000000.5\t-1\n1700000000.75\t-1\n1700000002.5\t1\n",
     ],
 )
@@ -80,6 +81,7 @@ def test_wang_names_give_labels_in_numeric_order(tmp_path):
         ("0\t1\n\n1\t0\n", "line 3: the second number"),
         ("1\t0.25\n", "line 1: the second number"),
         ("0\t1\nnan\t1\n", "line 2: the time is not a finite"),
+        ("#DIV/0!\t1\n0\t1\n", "line 1: expected two numbers"),
         ("1\t1\n0.5\t1\n", "line 2: the time is earlier"),
         ("0\t1\n".encode("utf-16"), "line 1: not UTF-8"),
         ("\n", "holds no cells"),
@@ -120,7 +122,7 @@ def test_a_folder_that_cannot_be_read_says_why(tmp_path, files, message):
 
 def test_maybenot_logs(tmp_path):
     files = {
-        "0/9.log": "0,s\n500000000,r\n",
+        "0/9.log": "0;s\n500000000;r\n",
         "0/10.log": "7,rn,514\r\n\r\n250000007, r\r\n2000000007.0\tsn\r\n",
         "1/0001-0000-0000.log": "0,s\n1000000000,s",
         "1/notes.txt": "x",

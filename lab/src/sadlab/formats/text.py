@@ -14,13 +14,15 @@ from sadlab.traces import TraceError
 
 MAX_FILE_BYTES = 64 * 2**20
 MAX_FAULTS_SHOWN = 10
+# As numpy.savetxt begins one. A bare # could be a spreadsheet's error in place of a time.
+HEADER = "# "
 
 Load = TypeVar("Load")
 log = logging.getLogger(__name__)
 
 
 class Table:
-    """The lines of one file that are not blank, each a time and a value."""
+    """The lines of one file that are neither blank nor a header, each a time and a value."""
 
     def __init__(self, path: Path, value_type: str, layout: str, *, commas: bool = False) -> None:
         self._path = path
@@ -29,12 +31,18 @@ class Table:
 
         def parse(lines: list[str]) -> NDArray[Any]:
             if not commas:
-                return np.loadtxt(lines, columns, comments=None, ndmin=1)
-            spaced = (line.replace(",", " ") for line in lines)
-            return np.loadtxt(spaced, columns, comments=None, usecols=(0, 1), ndmin=1)
+                return np.loadtxt(lines, columns, comments=None, quotechar='"', ndmin=1)
+            spaced = (line.replace(",", " ").replace(";", " ") for line in lines)
+            return np.loadtxt(
+                spaced, columns, comments=None, quotechar='"', usecols=(0, 1), ndmin=1
+            )
 
-        filler = " \t," if commas else " \t"
-        self._numbers = [at for at, line in enumerate(self._lines) if line.strip().strip(filler)]
+        filler = " \t,;" if commas else " \t"
+        self._numbers = [
+            at
+            for at, line in enumerate(self._lines)
+            if line.strip().strip(filler) and not line.startswith(HEADER)
+        ]
         rows = [self._lines[at] for at in self._numbers]
         if not rows:
             raise TraceError(f"{path}: the file holds no cells; remove it")

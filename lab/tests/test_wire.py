@@ -19,7 +19,7 @@ from sadlab.wire.report import report
 from sadlab.wire.site import read_pages
 from sadlab.wire.visits import FRAME_BYTES, Recording, Setup, Visit, to_traces
 
-SETUP = Setup(["a.html", "b.html"], 25, 88, None)
+SETUP = Setup(["a.html", "b.html"], 25, 88, 50_000, None)
 
 
 def visit(page=0, number=0, seconds=(0, 1), signed_bytes=(536, -536), load_seconds=1.0):

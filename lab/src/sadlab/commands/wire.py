@@ -1,4 +1,4 @@
-"""`sad-lab wire`: captures real page loads on the private network, then attacks them."""
+"""`sad-lab wire`: measurements through real tor, on the private network."""
 
 import argparse
 import os
@@ -7,66 +7,110 @@ from pathlib import Path
 
 from sadlab.engine import find_binary
 from sadlab.errors import LabError
-from sadlab.wire import site
-from sadlab.wire.capture import Job, capture
+from sadlab.wire import bulk, capture, endurance, site
+from sadlab.wire.isolation import run_isolated
 from sadlab.wire.visits import ROUTES, Recording, Setup, sha256_of
-
-DEFAULT_ROUTES = ["plain", "obfs4", "paper", "paced"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    steps = parser.add_subparsers(dest="step", required=True)
-    record = steps.add_parser("capture", help="load pages and record the link; resumes")
-    record.add_argument("folder", type=Path, help="where the capture goes")
-    record.add_argument("--root", type=Path, required=True, help="the folder to serve")
-    record.add_argument(
+    steps = parser.add_subparsers(required=True)
+    step = steps.add_parser("capture", help="load pages and record the link; resumes")
+    step.set_defaults(step=_capture)
+    step.add_argument("folder", type=Path, help="where the capture goes")
+    step.add_argument("--root", type=Path, required=True, help="the folder to serve")
+    step.add_argument(
         "--pages", type=Path, default=site.DEFAULT_PAGES, help="paths under --root, one a line"
     )
-    record.add_argument("--routes", nargs="+", choices=ROUTES, default=DEFAULT_ROUTES)
-    record.add_argument("--visits", type=_positive, default=20, help="per page and route")
-    record.add_argument("--clients", type=_positive, default=4, help="at once, per route")
-    record.add_argument("--link-delay", type=_positive, default=25, metavar="MS", help="one way")
-    record.add_argument("--relay-delay", type=_positive, default=88, metavar="MS", help="one way")
-    record.add_argument("--tor", default=os.environ.get("SAD_PT_TOR", "tor"), metavar="PROGRAM")
-    record.add_argument("--obfs4", default="obfs4proxy", metavar="PROGRAM")
-    record.add_argument("--chromium", default="chromium-headless-shell", metavar="PROGRAM")
+    step.add_argument("--visits", type=_positive, default=20, help="per page and route")
+    step.add_argument("--clients", type=_positive, default=4, help="at once, per route")
+    step.add_argument("--chromium", default="chromium-headless-shell", metavar="PROGRAM")
+    _add_network(step, ["plain", "obfs4", "paper", "paced"])
 
-    report = steps.add_parser("report", help="attack a capture and compare it with simulate")
-    report.add_argument("folder", type=Path, help="a capture")
-    report.add_argument("--attacks", nargs="*", metavar="NAME", help="default: see docs/wire.md")
+    step = steps.add_parser("report", help="attack a capture and compare it with simulate")
+    step.set_defaults(step=_report)
+    step.add_argument("folder", type=Path, help="a capture")
+    step.add_argument("--attacks", nargs="*", metavar="NAME", help="default: see docs/wire.md")
+
+    step = steps.add_parser("bulk", help="time a large download and upload")
+    step.set_defaults(step=_bulk)
+    step.add_argument("--megabytes", type=_positive, default=100)
+    step.add_argument("--repeats", type=_positive, default=1)
+    _add_network(step, ["obfs4", "paced"])
+
+    step = steps.add_parser("endurance", help="leave tor idle, chatting and streaming")
+    step.set_defaults(step=_endurance)
+    step.add_argument("--minutes", type=_positive, default=60)
+    _add_network(step, ["obfs4", "paced"])
+
+
+def _add_network(step: argparse.ArgumentParser, routes: list[str]) -> None:
+    step.add_argument("--routes", nargs="+", choices=ROUTES, default=routes)
+    step.add_argument("--link-delay", type=_positive, default=25, metavar="MS", help="one way")
+    step.add_argument("--relay-delay", type=_positive, default=88, metavar="MS", help="one way")
+    step.add_argument(
+        "--link-rate", type=_positive, default=50_000, metavar="KBIT", help="each way, per second"
+    )
+    step.add_argument("--tor", default=os.environ.get("SAD_PT_TOR", "tor"), metavar="PROGRAM")
+    step.add_argument("--obfs4", default="obfs4proxy", metavar="PROGRAM")
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.step == "capture":
-        _capture(args)
-        return
-    # Imported late: a capture has no use for PyTorch.
+    args.step(args)
+
+
+def _capture(args: argparse.Namespace) -> None:
+    pages = site.read_pages(args.pages, args.root)
+    unfinished = []
+    for route in _routes(args):
+        recording = Recording(args.folder / route)
+        digest = sha256_of(find_binary()) if ROUTES[route] else None
+        recording.begin(Setup(pages, args.link_delay, args.relay_delay, args.link_rate, digest))
+        if recording.missing(args.visits):
+            unfinished.append(route)
+    if unfinished:
+        job = capture.Job(
+            testnet=_testnet(args),
+            routes=unfinished,
+            folder=str(args.folder),
+            root=str(args.root),
+            visits=args.visits,
+            clients_per_route=args.clients,
+            chromium=_program(args, "chromium"),
+        )
+        run_isolated(job, "the capture stopped; the same command resumes it")
+    print(
+        f"{args.folder}: {len(pages)} pages, {args.visits} visits each, by {', '.join(args.routes)}"
+    )
+
+
+def _report(args: argparse.Namespace) -> None:
+    # Imported late: the other steps have no use for PyTorch.
     from sadlab.wire.report import report
 
     print(report(args.folder, args.attacks))
 
 
-def _capture(args: argparse.Namespace) -> None:
-    pages = site.read_pages(args.pages, args.root)
-    binary = find_binary()
-    routes = []
-    for route in dict.fromkeys(args.routes):
-        recording = Recording(args.folder / route)
-        digest = sha256_of(binary) if ROUTES[route] else None
-        recording.begin(Setup(pages, args.link_delay, args.relay_delay, digest))
-        if recording.missing(args.visits):
-            routes.append(route)
-    if routes:
-        testnet = [binary, "testnet", f"--tor={_program(args, 'tor')}"]
-        testnet += [f"--link-delay={args.link_delay}", f"--relay-delay={args.relay_delay}"]
-        if "obfs4" in routes:
-            testnet.append(f"--obfs4={_program(args, 'obfs4')}")
-        chromium = _program(args, "chromium")
-        folder, root = str(args.folder), str(args.root)
-        capture(Job(folder, root, routes, args.visits, args.clients, chromium, testnet))
-    print(
-        f"{args.folder}: {len(pages)} pages, {args.visits} visits each, by {', '.join(args.routes)}"
-    )
+def _bulk(args: argparse.Namespace) -> None:
+    job = bulk.Job(_testnet(args), _routes(args), args.megabytes, args.repeats)
+    run_isolated(job, "the transfers did not finish")
+
+
+def _endurance(args: argparse.Namespace) -> None:
+    job = endurance.Job(_testnet(args), _routes(args), args.minutes)
+    run_isolated(job, "the run did not finish")
+
+
+def _routes(args: argparse.Namespace) -> list[str]:
+    return list(dict.fromkeys(args.routes))
+
+
+def _testnet(args: argparse.Namespace) -> list[str]:
+    command = [find_binary(), "testnet", f"--tor={_program(args, 'tor')}"]
+    command += [f"--link-delay={args.link_delay}", f"--relay-delay={args.relay_delay}"]
+    command.append(f"--link-rate={args.link_rate}")
+    if "obfs4" in args.routes:
+        command.append(f"--obfs4={_program(args, 'obfs4')}")
+    return command
 
 
 def _program(args: argparse.Namespace, option: str) -> str:

@@ -42,7 +42,7 @@ _MEASURE = """(() => {
 })()"""
 
 
-class LoadFailed(Exception):
+class LoadFailed(LabError):
     """One visit went wrong. Another try may work."""
 
 

@@ -1,12 +1,10 @@
 """Boots the private network and makes the visits that a capture still lacks."""
 
 import asyncio
-import json
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +12,10 @@ from tqdm import tqdm
 
 from sadlab.errors import LabError
 from sadlab.wire.browser import Browser, LoadFailed
-from sadlab.wire.isolation import cancel_when_orphaned, raise_loopback, run_isolated
+from sadlab.wire.network import isolated_main, private_network
 from sadlab.wire.site import Site
 from sadlab.wire.tap import Tap
-from sadlab.wire.visits import ROUTES, Recording, Visit
+from sadlab.wire.visits import Recording, Visit
 
 VISIT_TIMEOUT = 180
 ATTEMPTS = 3
@@ -27,21 +25,16 @@ ATTEMPTS = 3
 class Job:
     """Each route's recording under `folder` has been begun, all with the same pages and delays."""
 
+    testnet: list[str]
+    routes: list[str]
     folder: str
     root: str
-    routes: list[str]
     visits: int
     clients_per_route: int
     chromium: str
-    # `sad-pt testnet` with its programs and delays.
-    testnet: list[str]
 
     def recording(self, route: str) -> Recording:
         return Recording(Path(self.folder, route))
-
-
-def capture(job: Job) -> None:
-    run_isolated(__name__, json.dumps(asdict(job)))
 
 
 @dataclass(frozen=True)
@@ -97,64 +90,28 @@ class _Client:
         )
 
 
-async def _boot(
-    job: Job, routes: list[str], scratch: Path
-) -> tuple[asyncio.subprocess.Process, Any]:
-    command = [*job.testnet, f"--dir={scratch / 'network'}"]
-    for route in routes:
-        arguments = " ".join(f"{key}={value}" for key, value in ROUTES[route].items())
-        command.append(f"--client={arguments or route}")
-    pipe = asyncio.subprocess.PIPE
-    network = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe)
-    assert network.stdout is not None
-    ready = await network.stdout.readline()
-    if not ready:
-        raise LabError("the private network did not start")
-    return network, json.loads(ready)["clients"]
-
-
-async def _run(job: Job, scratch: Path) -> None:
-    cancel_when_orphaned()
+async def _capture(fields: dict[str, Any], scratch: Path) -> None:
+    job = Job(**fields)
     missing = {route: job.recording(route).missing(job.visits) for route in job.routes}
     routes = [route for route in job.routes for _ in missing[route][: job.clients_per_route]]
     pages = job.recording(job.routes[0]).setup().pages
-    network, endpoints = await _boot(job, routes, scratch)
-    browser = await Browser.start(job.chromium, scratch)
     queues = {route: iter(wanted) for route, wanted in missing.items()}
-    progress = tqdm(total=sum(map(len, missing.values())), unit="visit", disable=None)
-
-    async def watch_network() -> None:
-        await network.wait()
-        raise LabError("the private network ended")
-
-    async with asyncio.TaskGroup() as tasks:
-        watchers = [tasks.create_task(browser.listen()), tasks.create_task(watch_network())]
-        workers = []
-        for route, endpoint in zip(routes, endpoints, strict=True):
-            tab = await browser.open_tab(endpoint["socks"])
-            client = _Client(browser, Tap(Path(endpoint["tap"])), Site(Path(job.root)), tab, pages)
-            work = client.work(queues[route], job.recording(route), progress)
-            workers.append(tasks.create_task(work))
-        await asyncio.wait(workers)
-        for watcher in watchers:
-            watcher.cancel()
-    progress.close()
-
-
-def _main() -> None:
-    status = 0
-    with tempfile.TemporaryDirectory(prefix="sad-wire-", ignore_cleanup_errors=True) as scratch:
-        try:
-            raise_loopback()
-            asyncio.run(_run(Job(**json.loads(sys.argv[1])), Path(scratch)))
-        except* (LabError, LoadFailed, OSError) as errors:
-            print(f"sad-lab: {errors.exceptions[0]}", file=sys.stderr, flush=True)
-            status = 1
-        except* (KeyboardInterrupt, asyncio.CancelledError):
-            status = 130
-    # This is its namespace's first process: the kernel ends tor and the browser with it.
-    os._exit(status)
+    async with (
+        private_network(job.testnet, routes, scratch) as tors,
+        asyncio.TaskGroup() as tasks,
+    ):
+        browser = await Browser.start(job.chromium, scratch)
+        listener = tasks.create_task(browser.listen())
+        with tqdm(total=sum(map(len, missing.values())), unit="visit", disable=None) as progress:
+            workers = []
+            for tor in tors:
+                tab = await browser.open_tab(tor.socks)
+                client = _Client(browser, tor.tap, Site(Path(job.root)), tab, pages)
+                work = client.work(queues[tor.route], job.recording(tor.route), progress)
+                workers.append(tasks.create_task(work))
+            await asyncio.wait(workers)
+        listener.cancel()
 
 
 if __name__ == "__main__":
-    _main()
+    isolated_main(_capture)

@@ -1,12 +1,14 @@
-"""Keeps a capture in namespaces of its own: only loopback, and no process left behind."""
+"""Keeps a measurement in namespaces of its own: only loopback, and no process left behind."""
 
 import asyncio
 import fcntl
+import json
 import shutil
 import socket
 import struct
 import subprocess
 import sys
+from typing import Any
 
 from sadlab.errors import LabError
 
@@ -16,18 +18,18 @@ SIOCGIFFLAGS, SIOCSIFFLAGS, IFF_UP = 0x8913, 0x8914, 1
 _IFREQ = struct.Struct("16sH22x")
 
 
-def run_isolated(module: str, argument: str) -> None:
-    """Runs a Python module that begins with `raise_loopback`."""
+def run_isolated(job: Any, failure: str) -> None:
+    """Runs the module that defines `job`, with its fields. It begins with `raise_loopback`."""
     unshare = shutil.which("unshare")
     if unshare is None or subprocess.run([unshare, *UNSHARE, "true"], check=False).returncode:
         raise LabError(
             "cannot make a network namespace, and tor and the browser never run outside one; "
             "this needs Linux, util-linux's unshare, and root or unprivileged user namespaces"
         )
-    command = [unshare, *UNSHARE, sys.executable, "-m", module, argument]
+    command = [unshare, *UNSHARE, sys.executable, "-m", type(job).__module__, json.dumps(vars(job))]
     with subprocess.Popen(command, stdin=subprocess.PIPE) as child:
         if child.wait():
-            raise LabError("the capture stopped; the same command resumes it")
+            raise LabError(failure)
 
 
 def cancel_when_orphaned() -> None:

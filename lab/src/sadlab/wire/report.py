@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
@@ -15,6 +15,7 @@ from sadlab.scoring import Guesses
 from sadlab.traces import Traces
 from sadlab.wire import costs
 from sadlab.wire.folds import cross_validate
+from sadlab.wire.tables import table
 from sadlab.wire.visits import ROUTES, Recording, Setup, Visit, sha256_of, to_traces
 
 DEFAULT_ATTACKS = ("k-fp", "cumul", "df", "rf")
@@ -41,7 +42,8 @@ def report(folder: Path, attacks: Sequence[str] | None = None) -> str:
         tables.insert(0, _accuracy_table(rows, attacks, folder / "cache"))
     heading = (
         f"{len(visits['plain'])} visits of {len(setup.pages)} pages per route. Round trips: "
-        f"{setup.link_rtt:.3f} s to the bridge, {setup.circuit_rtt:.3f} s to the pages."
+        f"{setup.link_rtt:.3f} s to the bridge, {setup.circuit_rtt:.3f} s to the pages. "
+        f"Link: {setup.link_kbit / 1000:g} Mbit/s."
     )
     return "\n\n".join([heading, *tables])
 
@@ -55,12 +57,8 @@ def _read(folder: Path) -> tuple[Setup, dict[str, list[Visit]]]:
     setup = Recording(folder / "plain").setup()
     for route in visits:
         own = Recording(folder / route).setup()
-        if (own.pages, own.link_rtt, own.circuit_rtt) != (
-            setup.pages,
-            setup.link_rtt,
-            setup.circuit_rtt,
-        ):
-            raise LabError(f"{folder}: {route} and plain were captured with other pages or delays")
+        if replace(own, sad_pt_sha256=None) != setup:
+            raise LabError(f"{folder}: {route} and plain were captured with other pages or links")
         if ROUTES[route] and own.sad_pt_sha256 != sha256_of(find_binary()):
             log.warning("%s was captured with another sad-pt than now simulates it", route)
     shared = set.intersection(*({(v.page, v.number) for v in made} for made in visits.values()))
@@ -95,7 +93,7 @@ def _accuracy_table(rows: list[Row], attacks: Sequence[str], cache: Path) -> str
         [row.name, *(_accuracy(cross_validate(row.traces, name, cache)) for name in attacks)]
         for row in tqdm(rows, "attacking", unit="route", disable=None)
     ]
-    return _table(["Route", *attacks], lines)
+    return table(["Route", *attacks], lines)
 
 
 def _cost_table(rows: list[Row]) -> str:
@@ -110,7 +108,7 @@ def _cost_table(rows: list[Row]) -> str:
         ]
         for row in rows
     ]
-    return _table(["Route", "kB a visit", "Over plain", "Load time, s", "Over plain"], lines)
+    return table(["Route", "kB a visit", "Over plain", "Load time, s", "Over plain"], lines)
 
 
 def _health_table(visits: dict[str, list[Visit]]) -> str:
@@ -127,7 +125,7 @@ def _health_table(visits: dict[str, list[Visit]]) -> str:
         ]
         for route, made in visits.items()
     ]
-    return _table(["Route", "Failed tries", "Loads over 10% short", "Median load average"], lines)
+    return table(["Route", "Failed tries", "Loads over 10% short", "Median load average"], lines)
 
 
 def _accuracy(guesses: Guesses) -> str:
@@ -139,7 +137,3 @@ def _change(change: costs.Change) -> str:
     if change.low == change.high == 0:
         return ""
     return f"{change.value:+.0%} ({100 * change.low:.0f} to {100 * change.high:.0f})"
-
-
-def _table(header: list[str], lines: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *lines])

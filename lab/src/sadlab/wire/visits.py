@@ -37,6 +37,7 @@ class Setup:
     pages: list[str]
     link_delay_ms: int
     relay_delay_ms: int
+    link_kbit: int
     # Of the binary, for our own routes: its models are embedded.
     sad_pt_sha256: str | None
     format: int = FORMAT_VERSION

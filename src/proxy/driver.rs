@@ -312,7 +312,11 @@ mod tests {
 
     #[tokio::test]
     async fn a_hung_model_leaves_the_pace_as_it_was_and_then_closes_the_link() {
-        let rates = vec![Rates { down: 100, up: 100 }];
+        let rates = vec![Rates {
+            down: 100,
+            up: 100,
+            longest_ms: None,
+        }];
         let policy = Policy {
             rates,
             opening: 0,

@@ -44,7 +44,13 @@ pub fn bridge(profile: Profile, caps: Caps) -> Engine {
         Profile::Paced(_) => Plan::Paced(Arc::new(PacedPlan {
             model: ModelId(0),
             policy: Policy {
-                rates: RATES.map(|(down, up)| Rates { down, up }).into(),
+                rates: RATES
+                    .map(|(down, up)| Rates {
+                        down,
+                        up,
+                        longest_ms: None,
+                    })
+                    .into(),
                 opening: 1,
                 segments_ms: vec![250, 500],
                 memory: 0,

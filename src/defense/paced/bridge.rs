@@ -217,7 +217,7 @@ impl Episode {
             segment: 0,
             rates: policy.opening,
             phase: Phase::Running {
-                boundary: policy.segment_ticks(0),
+                boundary: policy.segment_ticks(0, policy.opening),
             },
             observed_at: now,
             down: Tally::default(),
@@ -242,7 +242,7 @@ impl Episode {
                     self.ticker.restart_at(boundary, capped(rates));
                     self.segment += 1;
                     self.rates = rates;
-                    let boundary = boundary + policy.segment_ticks(self.segment);
+                    let boundary = boundary + policy.segment_ticks(self.segment, rates);
                     self.phase = Phase::Running { boundary };
                 }
             }

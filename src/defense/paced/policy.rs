@@ -32,6 +32,8 @@ pub struct Rates {
     pub down: u16,
     /// From the client.
     pub up: u16,
+    /// Cuts a segment at these rates short of its length in [`Policy::segments_ms`].
+    pub longest_ms: Option<u32>,
 }
 
 /// What follows a segment.
@@ -53,7 +55,7 @@ pub enum PolicyError {
     #[error("opening must be an index into rates")]
     Opening,
     /// No segments, or one off the grid.
-    #[error("segments_ms must list multiples of {TICK_MS} in {SEGMENT_MS:?}")]
+    #[error("segments_ms and longest_ms must be multiples of {TICK_MS} in {SEGMENT_MS:?}")]
     Segments,
     /// Too much memory.
     #[error("memory must be at most {MAX_MEMORY}")]
@@ -66,11 +68,16 @@ impl Policy {
         let in_range = |rate: u16| (MIN_RATE..=MAX_RATE).contains(&rate.into());
         let usable = |rates: &Rates| in_range(rates.down) && in_range(rates.up);
         let on_grid = |ms: &u32| SEGMENT_MS.contains(ms) && ms.is_multiple_of(TICK_MS);
+        let limits = self
+            .rates
+            .iter()
+            .filter_map(|rates| rates.longest_ms.as_ref());
         if self.rates.len() > MAX_RATES || !self.rates.iter().all(usable) {
             Err(PolicyError::Rates)
         } else if self.opening >= self.rates.len() {
             Err(PolicyError::Opening)
-        } else if self.segments_ms.is_empty() || !self.segments_ms.iter().all(on_grid) {
+        } else if self.segments_ms.is_empty() || !self.segments_ms.iter().chain(limits).all(on_grid)
+        {
             Err(PolicyError::Segments)
         } else if self.memory > MAX_MEMORY {
             Err(PolicyError::Memory)
@@ -89,8 +96,10 @@ impl Policy {
         self.rates.len() + 1 + self.memory
     }
 
-    pub(super) fn segment_ticks(&self, index: usize) -> u64 {
-        (self.segments_ms[index.min(self.segments_ms.len() - 1)] / TICK_MS).into()
+    pub(super) fn segment_ticks(&self, segment: usize, rates: usize) -> u64 {
+        let planned = self.segments_ms[segment.min(self.segments_ms.len() - 1)];
+        let longest = self.rates[rates].longest_ms.unwrap_or(planned);
+        (planned.min(longest) / TICK_MS).into()
     }
 
     /// Samples the softmax of the logits at the start of `output`.

@@ -14,7 +14,7 @@ import torch
 from sadlab.paced.link import Cells, Links
 from sadlab.paced.loads import Scenario, stream
 from sadlab.paced.policy import MEMORY, Policy
-from sadlab.paced.recipe import RATES, Recipe
+from sadlab.paced.recipe import RATES, Recipe, longest_ms
 
 MANIFEST_FORMAT = 1
 
@@ -39,7 +39,7 @@ def export(models: Mapping[str, tuple[Recipe, Policy]], folder: Path) -> None:
             f"segments_ms = {list(recipe.segments_ms)}",
             f"memory = {MEMORY}",
             "rates = [",
-            *(f"    {{ down = {down}, up = {up} }}," for down, up in RATES),
+            *(f"    {{ down = {down}, up = {up}, longest_ms = {longest_ms(down, up)} }}," for down, up in RATES),
             "]",
         ]
         reference = {"file": name, "input": inputs.tolist(), "output": policy(inputs).tolist()}

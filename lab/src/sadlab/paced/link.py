@@ -20,6 +20,7 @@ from sadlab.paced.recipe import (
     RATES,
     STOP,
     Recipe,
+    longest_ms,
 )
 from sadlab.traces import UP, offsets_of
 
@@ -35,6 +36,7 @@ MAX_SYMBOLS = 256
 # News in flight is kept by its tick modulo this, which bounds the one-way delay.
 RING = 32
 NEVER = 1e9
+_RATES_AND_TICKS = np.array([(*pair, longest_ms(*pair) * TICKS // 1000) for pair in RATES])
 
 # One end: index 0 is the client and its upstream cells, 1 the bridge and its downstream ones.
 _END = np.dtype(
@@ -126,7 +128,7 @@ class Links:
             np.zeros((len(which), FORESEEN), np.float32),
         )
         given = np.full(len(which), -1) if picks is None else picks
-        plan = (np.array(RATES), self.segments, self.opening)
+        plan = (_RATES_AND_TICKS, self.segments, self.opening)
         _advance(self.state, self.ends, self.symbols, self.cells, plan, which, given, step)
         return step
 
@@ -274,7 +276,7 @@ def _bridge_tick(
         else:
             link.segment += 1
             link.rates, bridge.rate = link.pick, rates[link.pick, 0]
-            link.boundary += segments[min(link.segment, len(segments) - 1)]
+            link.boundary += min(segments[min(link.segment, len(segments) - 1)], rates[link.pick, 2])
     if bridge.rate:
         frames = _slots(link, bridge)
         if frames:

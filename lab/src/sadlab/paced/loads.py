@@ -114,11 +114,11 @@ class Scenario(NamedTuple):
 
 
 SHARES = {
-    Kind.RECORDED: 0.56,
+    Kind.RECORDED: 0.55,
     Kind.HEAVY: 0.11,
-    Kind.SCALED: 0.12,
-    Kind.JOINED: 0.13,
-    Kind.STREAM: 0.06,
+    Kind.SCALED: 0.16,
+    Kind.JOINED: 0.12,
+    Kind.STREAM: 0.04,
     Kind.BLIP: 0.02,
 }
 
@@ -140,9 +140,10 @@ def draw_scenario(pages: Sequence[Load], rng: np.random.Generator) -> Scenario:
         case Kind.HEAVY:
             return Scenario(heavy(page()), kind, 4, 2)
         case Kind.SCALED:
-            size, speed = between(0.5, 6), between(0.8, 4)
+            size, speed = between(0.5, 5), between(1, 5)
             capacity = int(between(200, 2000)) if rng.random() < 0.1 else 25_000
-            return Scenario(scaled(page(), size, speed, rng), kind, size, speed, link_rtt, capacity)
+            load, queue = scaled(page(), size, speed, rng), min(512, int(between(100, 1000)))
+            return Scenario(load, kind, size, speed, link_rtt, capacity, queue)
         case Kind.JOINED:
             first = page() if rng.random() < 0.8 else stream(between(1, 1000), between(3, 60), rng)
             join = following if rng.random() < 0.7 else overlapping

@@ -1,5 +1,6 @@
 """The model that a bridge runs: from an observation and its memory to logits and a new memory."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -13,14 +14,22 @@ WIDTH = 96
 _HORIZONS = torch.tensor([2.0, 2.0, 8.0, 8.0, 6.0, 6.0])
 _AVERAGES = len(_HORIZONS)
 MEMORY = _AVERAGES + 7
-FEATURES = len(RATES) + MEMORY + 19
+_AGES = torch.tensor([1.0, 2, 3, 4.5, 7, 10, 15, 22])
+# The first features are those that an observer of the link knows too.
+PUBLIC = len(RATES) + len(_AGES) + 10
+FEATURES = PUBLIC + 22
 FORBIDDEN = -1000.0
+# Logarithms of chances stop here in training, since underflow is slow.
+NEGLIGIBLE = -30.0
 
 # Rates, down and up, that may be picked with no real traffic to justify them.
 _FREE_RATES = torch.tensor([700.0, 170.0])
 # After this many cells without a lull it is no page any more, and the rate just follows them.
 _BULK_CELLS = 20_000.0
 _BULK_RATE = 400.0
+# The same goes for this many cells, down or up, that left no slot to spare.
+_BULK_PRESSURE = (6000.0, 1500.0)
+_UPLOAD_QUEUE = 64.0
 _USUAL_RATE = 150.0
 
 _TABLE = torch.tensor(RATES).float()
@@ -84,29 +93,36 @@ class Policy(nn.Module):
         held = (held * torch.relu(1 - (index - before).abs()) + span).clamp(max=30)
         memory = torch.cat([averages, pressure, sent, run, held, index], 1)
 
-        age = age.clamp(max=60)
-        amounts = [memory, queue, real_rate, total.clamp(max=2 * _BULK_CELLS), rate, 10 * age]
+        may_stop, age = self._may_stop(age, span), age.clamp(max=60)
+        public = [averages[:, 4:], sent, rate, 10 * held, 10 * age]
+        private = [averages[:, :4], pressure, run, queue, real_rate, total.clamp(max=2 * _BULK_CELLS)]
         pauses = torch.cat([silence, idleness], 1).clamp(max=8)
+        usual = (1.5 * (averages[:, 2:3] + queue[:, :1]) - 250).clamp(min=140)
         features = torch.cat(
             [
                 current,
-                torch.log(1 + torch.cat(amounts, 1)) * 0.5 - 2,
+                age * 0.05,
+                torch.relu(1 - (age - _AGES).abs() / _AGES.clamp(min=2) * 2),
+                may_stop,
+                torch.log(1 + torch.cat(public + private, 1)) * 0.5 - 2,
                 pauses * 0.5,
                 use * 2,
                 delivery.clamp(max=1),
                 (queue / rate).clamp(max=3),
-                age * 0.05,
-                ((1.5 * (averages[:, 2:3] + queue[:, :1]) - 250).clamp(min=140) / _USUAL_RATE).log(),
+                (usual / _USUAL_RATE).log(),
             ],
             1,
         )
 
         excess = _excess(real_rate + queue, frame_rate, rate, delivery)
         # Tor backs off before a long queue can form, so full slots alone must raise the rate.
-        wanted = real_rate * (1.15 + 0.8 * saturated * (delivery > 0.8).float())
+        wanted = 1.15 * real_rate + (0.8 * real_rate + queue) * saturated * (delivery > 0.8).float()
         fitting = _cheapest(wanted, excess)
-        bulk = (run > _BULK_CELLS).float()
-        rules = [excess * FORBIDDEN + fitting * bulk * -FORBIDDEN / 2, self._stop_rule(inputs)]
+        bulk = (run > _BULK_CELLS) | (pressure[:, :1] > _BULK_PRESSURE[0]) | (pressure[:, 1:] > _BULK_PRESSURE[1])
+        upload = saturated[:, 1:] * (queue[:, 1:] > _UPLOAD_QUEUE).float() * (use[:, :1] < 0.25).float()
+        urge = bulk.float() * -FORBIDDEN / 2 + 12 * upload
+        stop = (1 - may_stop * (silence >= 0.9).float()) * FORBIDDEN + 2 * idleness.clamp(max=20) - 5
+        rules = [excess * FORBIDDEN + fitting * urge, stop]
         return Situation(features, current, fitting, torch.cat(rules, 1)), memory
 
     def logits(self, situation: Situation) -> Tensor:
@@ -118,15 +134,16 @@ class Policy(nn.Module):
         rates = each + prior + (2 + 4 * keep) * situation.current + 4 * fit * situation.fitting
         return torch.cat([rates, 4 * stop], 1) + situation.rules
 
-    def _stop_rule(self, inputs: Tensor) -> Tensor:
-        age, span, silence, idleness = inputs[:, 2:6].split(1, dim=1)
-        early = (silence < 0.9).float()
-        if self.stop_spacing > 1:
-            # The added seconds keep the first permitted ages apart.
-            ages = torch.cat([age, age - span], 1) + 5.01
-            steps = torch.floor(ages.log() / torch.tensor(self.stop_spacing).log())
-            early = torch.maximum(early, 1 - (steps[:, :1] - steps[:, 1:]).clamp(max=1))
-        return early * FORBIDDEN + 2 * idleness.clamp(max=20) - 5
+    def log_chances(self, situation: Situation) -> Tensor:
+        return self.logits(situation).log_softmax(1).clamp(min=NEGLIGIBLE)
+
+    def _may_stop(self, age: Tensor, span: Tensor) -> Tensor:
+        if self.stop_spacing == 1:
+            return age * 0 + 1
+        # The added seconds keep the first permitted ages apart.
+        ages = torch.cat([age, age - span], 1) + 5.01
+        steps = torch.floor(ages.log() / math.log(self.stop_spacing))
+        return (steps[:, :1] - steps[:, 1:]).clamp(max=1)
 
 
 def _excess(demand: Tensor, frame_rate: Tensor, rate: Tensor, delivery: Tensor) -> Tensor:

@@ -24,7 +24,7 @@ class Prices(nn.Module):
         super().__init__()
         self.budgets = torch.tensor([recipe.recorded, recipe.heavy])
         self.typical = np.mean([_extent(page) for page in pages], axis=0)
-        self.register_buffer("log_prices", torch.tensor([[1.0, 2.0], [1.0, 2.0]]).log())
+        self.register_buffer("log_prices", torch.tensor([[1.2, 1.6], [0.6, 3.0]]).log())
 
     def of(self, scenarios: Sequence[Scenario]) -> Tensor:
         """For each scenario, the price of a dummy, of a second and of a nat told."""

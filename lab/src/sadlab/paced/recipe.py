@@ -16,6 +16,12 @@ _UPLOADING = (
 _BOTH_WAYS = ((700, 700), (2200, 2200), (6300, 6300), (12500, 12500))
 RATES = _BROWSING + _UPLOADING + _BOTH_WAYS
 
+
+def longest_ms(down: int, up: int) -> int:
+    """A fast segment is kept short: it is costly if wrong, and a download must gather speed."""
+    return 500 if down + up > 1500 or up > down else 1000 if down + up > 500 else 5000
+
+
 # The codes of a picks file below 0; the others are indices into RATES.
 STOP, CLIENT_START, BRIDGE_START, CLIENT_LONE, BRIDGE_LONE = -1, -2, -3, -4, -5
 SPECIAL_CODES = 5
@@ -34,17 +40,20 @@ class Recipe:
 
     recorded: Costs
     heavy: Costs
-    opening: int = 4
-    segments_ms: tuple[int, ...] = (1000,)
+    steps: int
+    # The level whose finished weights this one starts from.
+    after: str | None = None
+    opening: int = 2
+    segments_ms: tuple[int, ...] = (1000, 1000, 2000)
     # An episode may stop only at ages that are this factor apart. 1 permits every boundary.
-    stop_spacing: float = 1.0
-    # Without it, every pick of a load gets the same credit, as in REINFORCE.
-    credit_each_pick: bool = True
-    steps: int = 600
+    stop_spacing: float = 1.3
+    # The price of a nat of divergence from the prior. It fades to 0 by half-way.
+    prior: float = 0.0
 
 
+# The costs are a little under each level's limits, since other loads cost a little more or less.
 RECIPES = {
-    "light": Recipe(Costs(0.85, 0.33), Costs(0.85, 0.45)),
-    "standard": Recipe(Costs(1.35, 0.475), Costs(1.33, 0.56)),
-    "strong": Recipe(Costs(2.4, 0.7), Costs(2.2, 0.9)),
+    "standard": Recipe(Costs(1.35, 0.475), Costs(1.3, 0.56), steps=700, prior=0.1),
+    "light": Recipe(Costs(0.8, 0.3), Costs(0.8, 0.4), steps=200, after="standard"),
+    "strong": Recipe(Costs(2.4, 0.7), Costs(2.2, 0.9), steps=200, after="standard"),
 }

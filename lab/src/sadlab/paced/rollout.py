@@ -10,7 +10,7 @@ from sadlab.paced.link import TICKS, Links
 from sadlab.paced.policy import FORBIDDEN, MEMORY, Policy, Situation
 
 # A load that needs more picks than this is cut short.
-MAX_PICKS = 90
+MAX_PICKS = 70
 
 
 class Rollout(NamedTuple):
@@ -19,7 +19,7 @@ class Rollout(NamedTuple):
     situation: Situation
     foresight: Tensor
     pick: Tensor
-    log_chance: Tensor
+    log_chances: Tensor
     link: Tensor
     turn: Tensor
     # At the time of the pick: dummies sent, seconds of delay and symbols shown.
@@ -48,7 +48,7 @@ def play(policy: Policy, links: Links) -> Rollout:
         situation, memory = policy.situation(torch.cat([seen, memory], 1))
         # The engine's own rule: no stop while cells wait.
         situation.rules[:, -1] += FORBIDDEN * (seen[:, 6] + seen[:, 10] > 0)
-        chances = policy.logits(situation).log_softmax(1)
+        chances = policy.log_chances(situation)
         below = chances.exp().cumsum(1)
         pick = (below < torch.rand(len(running), 1) * below[:, -1:]).sum(1)
         link = torch.from_numpy(running)
@@ -57,7 +57,7 @@ def play(policy: Policy, links: Links) -> Rollout:
             (
                 torch.from_numpy(step.foresight[going]),
                 pick,
-                chances.gather(1, pick[:, None])[:, 0],
+                chances,
                 link,
                 torch.full_like(link, turn),
                 standing(links)[link],

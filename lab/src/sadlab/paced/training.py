@@ -15,6 +15,7 @@ from sadlab.paced.loads import Kind, Load, Scenario, draw_scenario
 from sadlab.paced.observer import CONTEXT, Observer, Sightings
 from sadlab.paced.policy import FEATURES, Policy, Situation
 from sadlab.paced.prices import Prices
+from sadlab.paced.prior import Prior, divergence
 from sadlab.paced.recipe import Recipe
 from sadlab.paced.rollout import Rollout, play, standing
 from sadlab.traces import UNMONITORED
@@ -23,8 +24,10 @@ LINKS = 1280
 MINIBATCHES = 12
 # Scenarios are drawn anew after so many steps, which is also when progress is saved.
 POOL_STEPS, POOL_SIZE = 25, 7680
-# Keeps a load that the observer gets very wrong from counting as a gain.
-CHANCE_FLOOR = 0.02
+# Added to the observer's chance of the right site before taking its logarithm. So a load that it
+# nearly names costs much, and one that it gets very wrong is no gain.
+CHANCE_FLOOR = 0.1
+LEAK_WEIGHT = 1.5
 LOOKAHEAD = 0.85
 CLIP = 0.2
 
@@ -36,6 +39,7 @@ class Trainer(nn.Module):
         self.sites = np.unique([page.label for page in pages])
         self.policy = Policy(recipe)
         self.observer = Observer(len(self.sites))
+        self.prior = Prior()
         self.critic = nn.Sequential(
             nn.Linear(FEATURES + FORESEEN + CONTEXT + 3, 96),
             nn.ReLU(),
@@ -44,14 +48,12 @@ class Trainer(nn.Module):
             nn.Linear(64, 1),
         )
         self.prices = Prices(recipe, pages)
-        self.optimizer = torch.optim.Adam(
-            [{"params": part.parameters()} for part in (self.policy, self.critic, self.observer)],
-            fused=True,
-        )
+        parts = self.policy, self.critic, self.observer, self.prior
+        self.optimizer = torch.optim.Adam([{"params": p.parameters()} for p in parts], fused=True)
 
     def step(self, pool: Sequence[Scenario], cells: Cells, progress: float) -> dict[str, float]:
         calm = min(1.0, 0.1 + 1.5 * (1 - progress))
-        for group, rate in zip(self.optimizer.param_groups, (1e-3, 2e-3, 3e-3), strict=True):
+        for group, rate in zip(self.optimizer.param_groups, (1e-3, 2e-3, 3e-3, 3e-3), strict=True):
             group["lr"] = rate * calm
         chosen = torch.randperm(len(pool))[:LINKS].numpy()
         scenarios = [pool[index] for index in chosen]
@@ -63,22 +65,26 @@ class Trainer(nn.Module):
 
         def cost(link: Tensor, so_far: Tensor) -> tuple[Tensor, Tensor]:
             told = leak[link, so_far[:, 2].long()]
-            return (prices[link] * torch.cat([so_far[:, :2], told[:, None]], 1)).sum(1), told
+            amounts = torch.cat([so_far[:, :2], LEAK_WEIGHT * told[:, None]], 1)
+            return (prices[link] * amounts).sum(1), told
 
         final = standing(links)
         spent, told = cost(rollout.link, rollout.so_far)
         known = [told[:, None], (prices[:, :2] * torch.tensor([2000, 10])).log()[rollout.link]]
         outlook = [rollout.situation.features, rollout.foresight.log1p() * 0.5 - 1, *known]
-        self._improve(
+        diverged = self._improve(
             rollout,
             torch.cat([*outlook, context[rollout.link]], 1),
             spent,
             cost(torch.arange(len(chosen)), final)[0],
-            exploration=0.004 * (1 - progress),
+            self.recipe.prior * max(0.0, 1 - 2 * progress) ** 2 * prices[rollout.link, 2],
         )
         kinds = np.array([scenario.kind for scenario in scenarios])
         report = self.prices.adjust(scenarios, final, calm)
-        return {"recognised": float(recognised[kinds == Kind.RECORDED].mean()), **report}
+        recorded = kinds == Kind.RECORDED
+        nats = diverged[recorded[rollout.link]].sum() / recorded.sum()
+        told = leak[torch.arange(len(chosen)), final[:, 2].long()][recorded].mean()
+        return {"recognised": float(recognised[recorded].mean()), "told": float(told), "nats": float(nats), **report}
 
     def _observe(
         self, links: Links, scenarios: Sequence[Scenario], context: Tensor
@@ -101,27 +107,33 @@ class Trainer(nn.Module):
         return leak, recognised
 
     def _improve(
-        self, rollout: Rollout, outlook: Tensor, spent: Tensor, total: Tensor, exploration: float
-    ) -> None:
+        self, rollout: Rollout, outlook: Tensor, spent: Tensor, total: Tensor, nat_price: Tensor
+    ) -> Tensor:
+        """Returns each pick's divergence from the prior."""
+        context = outlook[:, -CONTEXT:]
         with torch.no_grad():
             expected = self.critic(outlook)[:, 0]
-        lookahead = LOOKAHEAD if self.recipe.credit_each_pick else 1.0
-        regret = _regret(rollout, spent + expected, total, lookahead)
-        target = expected + regret
-        regret = (regret - regret.mean()).clamp(-3, 3)
+            diverged = divergence(rollout.log_chances, self.prior(rollout.situation, context))
+        regret = _regret(rollout, spent + expected, total)
+        # A pick's own divergence has an exact gradient, so only later ones count as its regret.
+        charged = nat_price * diverged
+        target = expected + regret + (later := _from_here_on(rollout, charged))
+        regret = (regret + later - charged).clamp(-3, 3)
+        regret -= regret.mean()
+        before = rollout.log_chances.gather(1, rollout.pick[:, None])[:, 0]
         for rows in torch.randperm(len(regret)).chunk(MINIBATCHES):
             situation = Situation(*(part[rows] for part in rollout.situation))
-            chances = self.policy.logits(situation).log_softmax(1)
-            now = chances.gather(1, rollout.pick[rows, None])[:, 0]
-            ratio = (now - rollout.log_chance[rows]).exp()
-            loss = torch.maximum(
-                ratio * regret[rows], ratio.clamp(1 - CLIP, 1 + CLIP) * regret[rows]
-            )
-            # The mean surprise of the picks has the entropy's gradient, at a fraction of its cost.
-            loss = loss + exploration * ratio * rollout.log_chance[rows]
+            chances = self.policy.log_chances(situation)
+            guess = self.prior(situation, context[rows])
+            ratio = (chances.gather(1, rollout.pick[rows, None])[:, 0] - before[rows]).exp()
+            clipped = ratio.clamp(1 - CLIP, 1 + CLIP)
+            loss = torch.maximum(ratio * regret[rows], clipped * regret[rows])
+            loss = loss + nat_price[rows] * divergence(chances, guess.detach())
             self._descend(loss.mean(), self.policy)
+            self._descend(divergence(chances.detach(), guess).mean(), self.prior)
             error = nn.functional.smooth_l1_loss(self.critic(outlook[rows])[:, 0], target[rows])
             self._descend(error, self.critic)
+        return diverged
 
     def _descend(self, loss: Tensor, part: nn.Module) -> None:
         self.optimizer.zero_grad()
@@ -135,15 +147,20 @@ def _context(scenario: Scenario) -> list[float]:
     return [*scale, float(scenario.kind == Kind.JOINED), float(scenario.kind == Kind.STREAM)]
 
 
-def _regret(rollout: Rollout, estimate: Tensor, total: Tensor, lookahead: float) -> Tensor:
+def _regret(rollout: Rollout, estimate: Tensor, total: Tensor) -> Tensor:
     """How much each pick raised the estimate of its link's total cost (Schulman et al.'s GAE)."""
-    turns = int(rollout.turn.max()) + 1
-    estimates = total.repeat(turns + 1, 1)
+    estimates = total.repeat(int(rollout.turn.max()) + 2, 1)
     estimates[rollout.turn, rollout.link] = estimate
-    regret = estimates.diff(dim=0)
-    for turn in reversed(range(turns - 1)):
-        regret[turn] += lookahead * regret[turn + 1]
-    return regret[rollout.turn, rollout.link]
+    return _from_here_on(rollout, estimates.diff(dim=0)[rollout.turn, rollout.link])
+
+
+def _from_here_on(rollout: Rollout, values: Tensor) -> Tensor:
+    """Each pick's value plus those of its link's later picks, which count less and less."""
+    sums = torch.zeros(int(rollout.turn.max()) + 1, int(rollout.link.max()) + 1)
+    sums[rollout.turn, rollout.link] = values
+    for turn in reversed(range(len(sums) - 1)):
+        sums[turn] += LOOKAHEAD * sums[turn + 1]
+    return sums[rollout.turn, rollout.link]
 
 
 def train(recipe: Recipe, pages: Sequence[Load], stem: Path, start: Trainer | None = None) -> Trainer:

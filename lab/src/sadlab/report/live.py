@@ -30,7 +30,8 @@ def offline_and_live(study: Study) -> Section:
     )
     for rate in study.preset.live_rates:
         with tempfile.TemporaryDirectory(prefix="sadlab-") as folder:
-            export([training.train(victim, rate, "live", study.preset.sad_steps)], Path(folder))
+            submodels = training.train(victim, rate, "live", study.preset.sad_steps)
+            export([submodels], Path(folder, "paper"))
             live = Engine("paper", injection_rate=rate, models=Path(folder))
             for title, arena in (
                 ("Offline", study.sad(victim, rate)),

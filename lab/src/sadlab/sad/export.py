@@ -43,10 +43,10 @@ def to_onnx(member: Submodel) -> onnx.ModelProto:
     weights = {name: value.numpy() for name, value in member.state_dict().items()}
     weights["one"] = np.ones(1, np.float32)
     nodes = [helper.make_node("Add", ["directions", "one"], ["shifted"])]
-    for layer, activation in (("first", "Relu"), ("second", "Relu"), ("last", "Tanh")):
+    for layer in ("first", "second", "last"):
         operands = [nodes[-1].output[0], f"{layer}.weight", f"{layer}.bias"]
         nodes.append(helper.make_node("Gemm", operands, [f"{layer}.sum"], transB=1))
-        nodes.append(helper.make_node(activation, [f"{layer}.sum"], [f"{layer}.output"]))
+        nodes.append(helper.make_node("Tanh", [f"{layer}.sum"], [f"{layer}.output"]))
     nodes.append(helper.make_node("Sign", ["last.output"], ["dummies"]))
     graph = helper.make_graph(
         nodes,
@@ -79,9 +79,9 @@ def _reference(member: Submodel) -> dict[str, list[list[int]]]:
     segments = torch.where(torch.rand(8, member.segment, generator=generator) < 0.15, 1.0, -1.0)
     sought = torch.randn(8, member.segment, generator=generator).requires_grad_()
     wanted = torch.randn(8, member.dummies, generator=generator).sign()
-    optimizer = torch.optim.Adam([sought], lr=2)
+    optimizer = torch.optim.Adam([sought], lr=1)
     for _ in range(60):
-        loss = (1 - wanted * member.leaning(sought)).relu().mean()
+        loss = (member.leaning(sought) - wanted).square().mean()
         (sought.grad,) = torch.autograd.grad(loss, sought)
         optimizer.step()
     chosen = []

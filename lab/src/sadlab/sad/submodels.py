@@ -34,9 +34,9 @@ class Submodel(nn.Module):
         return straight_through_sign(self.leaning(directions))
 
     def leaning(self, directions: Tensor) -> Tensor:
-        """The output before its tanh and sign."""
+        """The output before its last tanh and sign."""
         # Most cells flow down. Moving those to zero lets the few upstream ones drive the output.
-        leaning: Tensor = self.last(self.second(self.first(directions + 1).relu()).relu())
+        leaning: Tensor = self.last(self.second(self.first(directions + 1).tanh()).tanh())
         return leaning
 
 

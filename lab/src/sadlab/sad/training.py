@@ -18,7 +18,8 @@ from sadlab.traces import UNMONITORED, Traces
 
 Form = Literal["offline", "live"]
 BATCH = 32
-LEARNING_RATE = 0.002
+LEARNING_RATE = 0.01
+SATURATION_PRICE = 0.1
 
 
 def form_for_engine(traces: Traces) -> Form:
@@ -59,6 +60,7 @@ def _optimise(submodels: Submodels, victim: Attacker, form: Form, steps: int) ->
         # Where tanh is flat no gradient passes, and an early wrong sign would stay for good.
         saturation = (padded.leanings.abs() - 1).relu().square().mean().nan_to_num()
         optimizer.zero_grad()
-        torch.autograd.backward(saturation - nn.functional.cross_entropy(logits, targets))
+        confusion = nn.functional.cross_entropy(logits, targets)
+        torch.autograd.backward(SATURATION_PRICE * saturation - confusion)
         optimizer.step()
         scheduler.step()

@@ -1,10 +1,11 @@
 //! The demo's result, and the arithmetic that both of its drawings share.
 
+pub(super) const TITLE: &str = "One page through sad-pt";
 /// What both drawings say about their bars.
 pub(super) const SCALE_NOTE: &str = "All panels share one square-root scale";
 
 pub(super) struct Chart {
-    pub title: String,
+    pub settings: String,
     pub series: Vec<Series>,
     pub summary: Vec<String>,
 }
@@ -113,7 +114,7 @@ mod tests {
             bursts,
         };
         let chart = Chart {
-            title: String::new(),
+            settings: String::new(),
             series: vec![
                 series(vec![(0.1, false, 300), (0.2, false, 100)]),
                 series(vec![(12.0, true, 100)]),

@@ -133,7 +133,7 @@ async fn record(
         verdict.into(),
     ];
     Ok(Chart {
-        title: format!("One page through sad-pt: {profile}, {backend} backend"),
+        settings: format!("{profile}, on the {backend} backend"),
         series: vec![
             with.series("The real traffic, at the browser", &with.browser, false),
             with.series("What an observer of the link saw", &with.link, true),

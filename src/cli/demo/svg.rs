@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::chart::{Bar, Chart, SCALE_NOTE, Series, amount};
+use super::chart::{Bar, Chart, SCALE_NOTE, Series, TITLE, amount};
 
 const COLUMNS: usize = 160;
 const LEFT: f64 = 64.0;
@@ -27,7 +27,8 @@ pub(super) fn draw(chart: &Chart) -> Result<String, fmt::Error> {
     let pitch = TITLE_ROOM + FULL_BAR + below + 16.0;
 
     let mut body = String::new();
-    text(&mut body, "title", LEFT, 36.0, &chart.title)?;
+    text(&mut body, "title", LEFT, 36.0, TITLE)?;
+    text(&mut body, "end", LEFT + WIDTH, 36.0, &chart.settings)?;
     let mut y = TOP;
     for (series, bars) in chart.series.iter().zip(&panels) {
         panel(&mut body, chart, series, bars, y, below)?;
@@ -51,8 +52,7 @@ pub(super) fn draw(chart: &Chart) -> Result<String, fmt::Error> {
     let (width, height) = (LEFT + WIDTH + 36.0, y + 24.0);
     Ok(format!(
         "<svg xmlns='http://www.w3.org/2000/svg' width='{width}' height='{height}' viewBox='0 0 {width} {height}'>\n\
-         <title>{}</title>\n<style>{STYLE}</style>\n<rect width='100%' height='100%' fill='white'/>\n{body}</svg>\n",
-        chart.title
+         <title>{TITLE}</title>\n<style>{STYLE}</style>\n<rect width='100%' height='100%' fill='white'/>\n{body}</svg>\n"
     ))
 }
 

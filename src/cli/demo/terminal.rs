@@ -3,7 +3,7 @@
 use std::env;
 use std::io::{self, IsTerminal, Write};
 
-use super::chart::{Chart, SCALE_NOTE, amount};
+use super::chart::{Chart, SCALE_NOTE, TITLE, amount};
 
 const COLUMNS: usize = 72;
 const ROWS: usize = 4;
@@ -20,21 +20,20 @@ pub(super) fn draw(chart: &Chart, out: &mut (impl Write + IsTerminal)) -> io::Re
     };
     let (panels, peak) = chart.bars(COLUMNS);
 
-    writeln!(out, "\n{}", paint(1, &chart.title))?;
+    writeln!(out, "\n{}\n{}", paint(1, TITLE), chart.settings)?;
     for (series, bars) in chart.series.iter().zip(&panels) {
         writeln!(out, "\n{}: {}", paint(1, series.title), series.totals())?;
         let shade = if series.defended { 32 } else { 33 };
-        for row in (0..ROWS).rev() {
-            let line: String = bars.iter().map(|bar| block(bar.down, row)).collect();
-            writeln!(
-                out,
-                "{:>5} │{}",
-                if row == 0 { "down" } else { "" },
-                paint(shade, line.trim_end())
-            )?;
+        let (down, up): (Vec<f64>, Vec<f64>) = bars.iter().map(|bar| (bar.down, bar.up)).unzip();
+        for (label, shade, heights) in [("down", shade, down), ("up", 36, up)] {
+            for row in (0..ROWS).rev() {
+                let line: String = heights.iter().map(|&height| block(height, row)).collect();
+                if row == 0 || !line.trim().is_empty() {
+                    let label = if row == 0 { label } else { "" };
+                    writeln!(out, "{label:>5} │{}", paint(shade, line.trim_end()))?;
+                }
+            }
         }
-        let line: String = bars.iter().map(|bar| block(bar.up, 0)).collect();
-        writeln!(out, "   up │{}", paint(36, line.trim_end()))?;
     }
 
     let (step, steps) = chart.axis();

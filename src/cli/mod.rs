@@ -1,12 +1,18 @@
 //! The command line. Each subcommand is a module with its `Args` and its `run`.
 
+mod bridge_line;
+mod check;
+#[cfg(feature = "arti")]
+mod connect;
 #[cfg(unix)]
 mod demo;
-#[cfg(unix)]
-mod testnet;
-
+mod manual;
+mod pasted;
 mod profile_args;
 mod simulate;
+mod status;
+#[cfg(unix)]
+mod testnet;
 
 use std::env;
 use std::error::Error;
@@ -16,6 +22,9 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 pub use profile_args::ProfileArgs;
+
+/// Where Debian's tor keeps its state.
+const TOR_DATA_DIRECTORY: &str = "/var/lib/tor";
 
 /// A Tor pluggable transport that defends against website fingerprinting.
 #[derive(Parser)]
@@ -27,6 +36,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Check a bridge line by a real handshake, a torrc, or a bridge's settings and models
+    Check(check::Args),
+    /// Print this bridge's line for its users
+    BridgeLine(bridge_line::Args),
+    /// Show the running transport's totals
+    Status(status::Args),
+    /// Open a local SOCKS port into Tor through a bridge, with no tor installed
+    #[cfg(feature = "arti")]
+    Connect(connect::Args),
     /// Load a page through a private Tor network, and show what an observer saw
     #[cfg(unix)]
     Demo(demo::Args),
@@ -35,11 +53,20 @@ enum Command {
     /// Run a private Tor network on loopback until standard input closes
     #[cfg(unix)]
     Testnet(testnet::Args),
+    /// Write the man pages and shell completions
+    #[command(hide = true)]
+    Manual(manual::Args),
 }
 
 /// Does what the process's arguments and environment ask for.
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Some(Command::Check(args)) => check::run(args),
+        Some(Command::BridgeLine(args)) => bridge_line::run(args),
+        Some(Command::Status(args)) => status::run(args),
+        #[cfg(feature = "arti")]
+        Some(Command::Connect(args)) => connect::run(args),
+        Some(Command::Manual(args)) => manual::run(args),
         Some(Command::Simulate(args)) => simulate::run(args),
         #[cfg(unix)]
         Some(Command::Demo(args)) => demo::run(args),

@@ -142,6 +142,11 @@ impl Bridge {
         })
     }
 
+    /// Where the transport listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
     /// tor's data directory.
     pub fn folder(&self) -> &Path {
         &self.node.folder

@@ -1,0 +1,176 @@
+//! `sad-pt bridge-line`: the line to hand to users, from tor's data directory.
+
+use std::error::Error;
+use std::fs;
+use std::io::{self, IsTerminal, Write};
+use std::net::{IpAddr, SocketAddr};
+use std::path::{Path, PathBuf};
+
+use qrcode::QrCode;
+use qrcode::render::unicode::Dense1x2;
+
+use super::pasted::FullLine;
+use super::{ProfileArgs, TOR_DATA_DIRECTORY};
+use crate::defense::Profile;
+use crate::pt::TRANSPORT;
+
+/// The flags of `sad-pt bridge-line`.
+#[derive(clap::Args)]
+pub struct Args {
+    /// tor's DataDirectory
+    #[arg(long, value_name = "FOLDER", default_value = TOR_DATA_DIRECTORY)]
+    data_dir: PathBuf,
+    /// The public address, and the port if it is forwarded [default: the one that tor found]
+    #[arg(long, value_name = "IP[:PORT]", value_parser = address)]
+    address: Option<(IpAddr, Option<u16>)>,
+    /// Also show the line as a QR code
+    #[arg(long)]
+    qr: bool,
+    #[command(flatten)]
+    profile: ProfileArgs,
+}
+
+fn address(text: &str) -> Result<(IpAddr, Option<u16>), &'static str> {
+    let with_port = text
+        .parse::<SocketAddr>()
+        .map(|address| (address.ip(), Some(address.port())));
+    with_port
+        .or_else(|_| text.trim_matches(['[', ']']).parse().map(|ip| (ip, None)))
+        .map_err(|_| "tor takes only a numeric address, such as 192.0.2.7 or [2001:db8::7]:443")
+}
+
+/// Prints the line.
+pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
+    let line = assemble(&args.data_dir, args.address, args.profile.profile()?)?;
+    let local = match line.address.ip() {
+        IpAddr::V4(ip) => ip.is_private() || ip.is_loopback() || ip.is_link_local(),
+        IpAddr::V6(ip) => ip.is_unique_local() || ip.is_loopback() || ip.is_unicast_link_local(),
+    };
+    if local {
+        writeln!(
+            io::stderr(),
+            "Nobody on the internet can reach this address; give the public one with --address."
+        )?;
+    }
+    let mut out = io::stdout().lock();
+    writeln!(out, "Bridge {line}")?;
+    if args.qr {
+        // Scanners want dark on light, whatever the terminal's own colours are.
+        let (start, end) = if out.is_terminal() {
+            ("\x1b[30;107m", "\x1b[0m")
+        } else {
+            ("", "")
+        };
+        let code = QrCode::new(line.to_string()).map_err(|error| error.to_string())?;
+        for row in code.render::<Dense1x2>().build().lines() {
+            writeln!(out, "{start}{row}{end}")?;
+        }
+    }
+    Ok(())
+}
+
+fn assemble(
+    folder: &Path,
+    address: Option<(IpAddr, Option<u16>)>,
+    profile: Profile,
+) -> Result<FullLine, String> {
+    let read = |name: &str| {
+        let path = folder.join(name);
+        fs::read_to_string(&path).map_err(|error| {
+            let remedy = match error.kind() {
+                io::ErrorKind::PermissionDenied => "run this with sudo",
+                _ => "start the bridge first, or name tor's DataDirectory with --data-dir",
+            };
+            format!("cannot read {}: {error}; {remedy}", path.display())
+        })
+    };
+    let prefix = format!("Bridge {TRANSPORT} ");
+    let our_line = |text: &str| {
+        text.lines()
+            .find_map(|line| line.strip_prefix(&prefix))
+            .map(str::to_owned)
+    };
+
+    let template = our_line(&read("pt_state/sad_bridgeline.txt")?).unwrap_or_default();
+    let fingerprint = read("fingerprint")?;
+    let found_by_tor = || {
+        let line = our_line(&read("bridgelines").ok()?)?;
+        let address: SocketAddr = line.split(' ').next()?.parse().ok()?;
+        Some((address.ip(), None)).filter(|(ip, _)| !ip.is_unspecified())
+    };
+    let (ip, port) = address
+        .or_else(found_by_tor)
+        .ok_or("tor has not recorded this bridge's public address; give it with --address")?;
+
+    let mut text = format!("{TRANSPORT} {template}")
+        .replace("<ADDRESS>", "0.0.0.0")
+        .replace(
+            "<FINGERPRINT>",
+            fingerprint.split_whitespace().nth(1).unwrap_or("?"),
+        );
+    if profile != Profile::default() {
+        text += &format!(" {profile}");
+    }
+    let mut line = FullLine::from_torrc(&text).map_err(|_| {
+        format!(
+            "the files in {} make no bridge line; restart tor, which writes them anew",
+            folder.display()
+        )
+    })?;
+    line.address = SocketAddr::new(ip, port.unwrap_or(line.address.port()));
+    Ok(line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cli::pasted::tests::clean_line;
+    use crate::defense::Level;
+
+    #[test]
+    fn the_address_comes_from_the_flag_or_from_tor_and_is_never_guessed() {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name: &str, text: String| fs::write(folder.path().join(name), text).unwrap();
+        let line = |flag: Option<&str>| {
+            assemble(
+                folder.path(),
+                flag.map(|text| address(text).unwrap()),
+                Profile::default(),
+            )
+            .map(|line| line.to_string())
+        };
+        assert!(line(None).unwrap_err().contains("start the bridge first"));
+
+        let (clean, fingerprint) = (clean_line().replace(" level=strong", ""), "4A".repeat(20));
+        let template = clean
+            .replace("192.0.2.7", "<ADDRESS>")
+            .replace(&fingerprint, "<FINGERPRINT>");
+        fs::create_dir(folder.path().join("pt_state")).unwrap();
+        write(
+            "pt_state/sad_bridgeline.txt",
+            format!("# A note.\n\nBridge {template}\n"),
+        );
+        write("fingerprint", format!("Unnamed {fingerprint}\n"));
+        write(
+            "bridgelines",
+            format!("Bridge {}\n", clean.replace("192.0.2.7", "0.0.0.0")),
+        );
+        assert!(line(None).unwrap_err().contains("--address"));
+        assert_eq!(
+            line(Some("2001:db8::7")),
+            Ok(clean.replace("192.0.2.7", "[2001:db8::7]"))
+        );
+        assert_eq!(
+            line(Some("192.0.2.7:443")),
+            Ok(clean.replace("8443", "443"))
+        );
+
+        write(
+            "bridgelines",
+            format!("Bridge obfs4 192.0.2.9:1 x\nBridge {clean}\n"),
+        );
+        assert_eq!(line(None), Ok(clean));
+        let strong = assemble(folder.path(), None, Profile::Paced(Level::Strong)).unwrap();
+        assert!(strong.to_string().ends_with(" level=strong"));
+    }
+}

@@ -1,0 +1,151 @@
+//! Reads a torrc by the rules of tor's manual: comments, continued lines, quotes and `%include`.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+const MAX_FILE: u64 = 1 << 20;
+const MAX_FILES: usize = 64;
+
+/// One option that is in force.
+pub(super) struct Entry {
+    /// Its file and line.
+    pub place: String,
+    name: String,
+    pub value: String,
+}
+
+#[derive(Default)]
+pub(super) struct Torrc {
+    entries: Vec<Entry>,
+    files_read: usize,
+}
+
+impl Torrc {
+    pub fn read(path: &Path) -> Result<Self, String> {
+        let mut torrc = Self::default();
+        torrc.add_file(path)?;
+        Ok(torrc)
+    }
+
+    pub fn all(&self, name: &str) -> impl Iterator<Item = &Entry> {
+        self.entries
+            .iter()
+            .filter(move |entry| entry.name.eq_ignore_ascii_case(name))
+    }
+
+    /// Whether the last word on a switch is `1`.
+    pub fn is_on(&self, name: &str) -> bool {
+        self.all(name)
+            .last()
+            .is_some_and(|entry| entry.value == "1")
+    }
+
+    fn add_file(&mut self, path: &Path) -> Result<(), String> {
+        let refuse = |problem: &dyn std::fmt::Display| format!("{}: {problem}", path.display());
+        self.files_read += 1;
+        if self.files_read > MAX_FILES {
+            return Err(refuse(&format!(
+                "over {MAX_FILES} files are included; does one include itself?"
+            )));
+        }
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(MAX_FILE + 1).read_to_end(&mut bytes))
+            .map_err(|error| refuse(&error))?;
+        if bytes.len() as u64 > MAX_FILE {
+            return Err(refuse(&"it is over 1 MiB, which no torrc is"));
+        }
+        if bytes.contains(&0) || bytes.starts_with("\u{feff}".as_bytes()) {
+            return Err(refuse(
+                &"tor cannot read its encoding; save it as UTF-8 without a BOM",
+            ));
+        }
+
+        let text = String::from_utf8_lossy(&bytes);
+        let mut lines = text.lines().zip(1..);
+        while let Some((first, number)) = lines.next() {
+            let mut line = uncommented(first).to_owned();
+            while line.ends_with('\\') {
+                line.pop();
+                let next = lines.find(|(line, _)| !line.trim_start().starts_with('#'));
+                line += next.map_or("", |(line, _)| uncommented(line));
+            }
+            let line = line.trim();
+            let (name, value) = line.split_once([' ', '\t']).unwrap_or((line, ""));
+            self.add_option(
+                format!("{}, line {number}", path.display()),
+                name,
+                unquoted(value.trim()),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn add_option(&mut self, place: String, name: &str, value: String) -> Result<(), String> {
+        if name == "%include" {
+            let files =
+                included(&value).map_err(|cause| format!("{place}: cannot include it: {cause}"))?;
+            files.iter().try_for_each(|file| self.add_file(file))?;
+        } else if let Some(cleared) = name.strip_prefix('/') {
+            self.entries
+                .retain(|entry| !entry.name.eq_ignore_ascii_case(cleared));
+        } else if name.contains(|c: char| !c.is_ascii_alphanumeric() && !"+_".contains(c)) {
+            return Err(format!(
+                "{place}: tor knows no such option; write `Name value`, and join a wrapped line to the one above"
+            ));
+        } else if !name.is_empty() {
+            self.entries.push(Entry {
+                place,
+                name: name.trim_start_matches('+').into(),
+                value,
+            });
+        }
+        Ok(())
+    }
+}
+
+fn uncommented(line: &str) -> &str {
+    let mut quoted = false;
+    let comment = line.find(|c| {
+        quoted ^= c == '"';
+        c == '#' && !quoted
+    });
+    &line[..comment.unwrap_or(line.len())]
+}
+
+fn unquoted(value: &str) -> String {
+    match value
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'))
+    {
+        Some(inside) => inside.replace(r"\\", r"\"),
+        None => value.into(),
+    }
+}
+
+/// The files that a path, a folder or a pattern stands for, in tor's order.
+fn included(pattern: &str) -> Result<Vec<PathBuf>, Box<dyn std::error::Error>> {
+    let mut matches = vec![PathBuf::from(pattern)];
+    if pattern.contains(['*', '?']) {
+        let options = glob::MatchOptions {
+            require_literal_leading_dot: true,
+            ..glob::MatchOptions::new()
+        };
+        matches = glob::glob_with(pattern, options)?.collect::<Result<_, _>>()?;
+    }
+    let mut files = Vec::new();
+    for path in matches {
+        if !path.is_dir() {
+            files.push(path);
+            continue;
+        }
+        let mut entries = fs::read_dir(path)?.collect::<Result<Vec<_>, _>>()?;
+        entries.retain(|entry| {
+            entry.path().is_file() && !entry.file_name().to_string_lossy().starts_with('.')
+        });
+        entries.sort_by_key(fs::DirEntry::file_name);
+        files.extend(entries.iter().map(fs::DirEntry::path));
+    }
+    Ok(files)
+}

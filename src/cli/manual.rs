@@ -1,0 +1,27 @@
+//! `sad-pt manual`: the man pages and shell completions, for packagers.
+
+use std::error::Error;
+use std::fs;
+use std::path::PathBuf;
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use super::Cli;
+
+/// The flags of `sad-pt manual`.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to write them
+    folder: PathBuf,
+}
+
+/// Writes a page for each command, and completions for bash, zsh and fish.
+pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
+    fs::create_dir_all(&args.folder)?;
+    clap_mangen::generate_to(Cli::command(), &args.folder)?;
+    for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
+        clap_complete::generate_to(shell, &mut Cli::command(), "sad-pt", &args.folder)?;
+    }
+    Ok(())
+}

@@ -23,7 +23,7 @@ SETUP = Setup(["a.html", "b.html"], 25, 88, 50_000, None)
 
 
 def visit(page=0, number=0, seconds=(0, 1), signed_bytes=(536, -536), load_seconds=1.0):
-    return Visit(page, number, list(seconds), list(signed_bytes), load_seconds, 500, 0, 0.0)
+    return Visit(page, number, list(seconds), list(signed_bytes), load_seconds, 500, 0)
 
 
 def test_a_recording_resumes_only_with_the_same_setup(tmp_path):

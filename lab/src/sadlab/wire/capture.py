@@ -1,7 +1,6 @@
 """Boots the private network and makes the visits that a capture still lacks."""
 
 import asyncio
-import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -70,10 +69,8 @@ class _Client:
     async def _attempt(self, page: int, number: int, failures: int) -> Visit:
         if failures:
             await self.tap.wait_for_quiet()
-        try:
-            loaded = await self.browser.load(self.tab, self.site.fresh_url(self.pages[page]))
-        finally:
-            self.site.hang_up()
+        self.site.hang_up()
+        loaded = await self.browser.load(self.tab, self.site.fresh_url(self.pages[page]))
         await self.tap.wait_for_quiet()
         seconds, signed_bytes = self.tap.take(loaded.unix_start)
         if -sum(size for size in signed_bytes if size < 0) < loaded.body_bytes:
@@ -86,7 +83,6 @@ class _Client:
             load_seconds=loaded.seconds,
             body_bytes=loaded.body_bytes,
             failed_attempts=failures,
-            load_average=os.getloadavg()[0],
         )
 
 

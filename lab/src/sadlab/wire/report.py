@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from tqdm import tqdm
 
@@ -121,11 +121,20 @@ def _health_table(visits: dict[str, list[Visit]]) -> str:
             route,
             str(sum(visit.failed_attempts for visit in made)),
             str(sum(visit.body_bytes < 0.9 * usual_bytes[visit.page] for visit in made)),
-            f"{median(visit.load_average for visit in made):.1f}",
+            f"{_spread(made):.0%}",
         ]
         for route, made in visits.items()
     ]
-    return table(["Route", "Failed tries", "Loads over 10% short", "Median load average"], lines)
+    return table(["Route", "Failed tries", "Loads over 10% short", "Spread of a page's load time"], lines)
+
+
+def _spread(visits: list[Visit]) -> float:
+    """Mean distance from the page's median. Undefended, it shows a machine that is too busy."""
+    usual = {
+        page: median(visit.load_seconds for visit in visits if visit.page == page)
+        for page in {visit.page for visit in visits}
+    }
+    return mean(abs(visit.load_seconds / usual[visit.page] - 1) for visit in visits)
 
 
 def _accuracy(guesses: Guesses) -> str:

@@ -52,7 +52,7 @@ class Site(ThreadingHTTPServer):
         return f"http://{next(self._hosts):06}.pages.test:{self.server_port}/{quote(page)}"
 
     def hang_up(self) -> None:
-        """Left open, a visit's connections would time out in the middle of a later one."""
+        """As leaving a page does. Left open, its connections would time out in a later visit."""
         while self._connections:
             with suppress(OSError):
                 self._connections.pop().shutdown(socket.SHUT_RDWR)

@@ -64,7 +64,6 @@ class Visit:
     load_seconds: float
     body_bytes: int
     failed_attempts: int
-    load_average: float
 
 
 @dataclass(frozen=True)

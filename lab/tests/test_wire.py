@@ -13,7 +13,7 @@ import pytest
 from sadlab.cli import main
 from sadlab.errors import LabError
 from sadlab.traces import Traces
-from sadlab.wire import costs, isolation, tap
+from sadlab.wire import bulk, costs, endurance, isolation, streams, tap
 from sadlab.wire.folds import folds
 from sadlab.wire.report import report
 from sadlab.wire.site import read_pages
@@ -88,10 +88,46 @@ def test_the_report_tells_a_leaking_route_from_one_that_hides(tmp_path):
         for page, size in enumerate(sizes):
             for number in range(5):
                 recording.add(visit(page, number, signed_bytes=[size // 10, -size]))
-    tables = report(tmp_path, ["cumul"])
-    assert "| plain | 100.0% (72-100) |" in tables
-    assert "| obfs4 | 50.0% (24-76) |" in tables
+    tables = report(tmp_path, ["cumul", "rates"])
+    assert "| plain | 100.0% (72-100) | 100.0% (72-100) |" in tables
+    assert "| obfs4 | 50.0% (24-76) | 50.0% (24-76) |" in tables
     assert "| obfs4 | 22 | +100% (100 to 100) | 1.00 |" in tables
+
+
+def test_a_transfer_is_compared_with_the_first_route_in_its_direction():
+    made = {
+        ("download", "obfs4"): [bulk.Transfer(10, 2_000_000)],
+        ("upload", "obfs4"): [bulk.Transfer(4, 1_000_000)],
+        ("upload", "paced"): [bulk.Transfer(2, 1_000_000), bulk.Transfer(4, 2_000_000)],
+    }
+    assert "| upload | paced | 2.0, 4.0 | 75% | 1.5 | +50% |" in bulk.summary(made, "obfs4")
+
+
+def test_a_long_run_shows_growth_and_counts_lone_frames_apart():
+    times, sizes = [10, 20, 20.1, 3000], [500, 500, 500, 1_000_000]
+    outcome = endurance.Outcome(3600, times, sizes, [1, 1, 1, 9])
+    assert outcome.lone_megabytes_an_hour() == pytest.approx(0.0005)
+    tables = endurance.summary({("chat", "paced"): outcome})
+    assert "| chat | paced | 1.00 | 0.01 | 4.00 | 0.00 |" in tables
+    assert "| chat | paced | 4 | 1.00 | 1.00 | 9.00 |" in tables
+
+
+@pytest.mark.parametrize(
+    ("arrives", "ends", "fault"),
+    [(b"abd", False, "wrong bytes"), (b"ab", True, "was cut"), (b"ab", False, "stalled")],
+)
+def test_a_stream_that_goes_wrong_stops_the_measurement(monkeypatch, arrives, ends, fault):
+    monkeypatch.setattr(streams, "STALL_SECONDS", 0.01)
+
+    async def receive():
+        reader = asyncio.StreamReader()
+        reader.feed_data(arrives)
+        if ends:
+            reader.feed_eof()
+        await streams.Lane(None, reader).expect(b"abc")
+
+    with pytest.raises(LabError, match=fault):
+        asyncio.run(receive())
 
 
 def test_a_page_list_is_checked(tmp_path):

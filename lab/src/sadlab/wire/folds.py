@@ -10,8 +10,10 @@ from sadlab.errors import LabError
 from sadlab.scoring import Guesses
 from sadlab.split import Split
 from sadlab.traces import Traces
+from sadlab.wire import rates
 
 FOLDS = 5
+RATES = "rates"
 
 
 def folds(traces: Traces) -> Iterator[Split]:
@@ -31,6 +33,9 @@ def folds(traces: Traces) -> Iterator[Split]:
 
 def cross_validate(traces: Traces, attack: str, cache: Path) -> Guesses:
     """Each load's guess, by an attacker trained on other loads of the same kind."""
+    if attack == RATES:
+        table = rates.features(traces)
+        return pooled([rates.guess(table, traces.label, parts) for parts in folds(traces)])
     arenas = (Arena(traces, undefended, cache, parts) for parts in folds(traces))
     return pooled([arena.retrain(attack).test for arena in arenas])
 

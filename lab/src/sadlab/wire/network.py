@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import os
 import sys
 import tempfile
@@ -62,6 +63,8 @@ def isolated_main(measure: Callable[[dict[str, Any], Path], Coroutine[Any, Any, 
         cancel_when_orphaned()
         await measure(json.loads(sys.argv[1]), scratch)
 
+    # After an interruption it warns of each child that outlives the loop.
+    logging.getLogger("asyncio").setLevel(logging.ERROR)
     status = 0
     with tempfile.TemporaryDirectory(prefix="sad-wire-", ignore_cleanup_errors=True) as scratch:
         try:

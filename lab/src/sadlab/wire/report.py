@@ -14,11 +14,11 @@ from sadlab.errors import LabError
 from sadlab.scoring import Guesses
 from sadlab.traces import Traces
 from sadlab.wire import costs
-from sadlab.wire.folds import cross_validate
+from sadlab.wire.folds import RATES, cross_validate
 from sadlab.wire.tables import table
 from sadlab.wire.visits import ROUTES, Recording, Setup, Visit, sha256_of, to_traces
 
-DEFAULT_ATTACKS = ("k-fp", "cumul", "df", "rf")
+DEFAULT_ATTACKS = ("k-fp", "cumul", "rf", RATES)
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +33,9 @@ class Row:
 def report(folder: Path, attacks: Sequence[str] | None = None) -> str:
     """Markdown. Also leaves each route's traces in `folder`, as a trace file."""
     attacks = DEFAULT_ATTACKS if attacks is None else attacks
-    if unknown := [attack for attack in attacks if attack not in ATTACKS]:
-        raise LabError(f"no attack is called {unknown[0]!r}; choose from {', '.join(ATTACKS)}")
+    names = [*ATTACKS, RATES]
+    if unknown := [attack for attack in attacks if attack not in names]:
+        raise LabError(f"no attack is called {unknown[0]!r}; choose from {', '.join(names)}")
     setup, visits = _read(folder)
     rows = list(_rows(folder, setup, visits))
     tables = [_cost_table(rows), _health_table(visits)]
@@ -125,7 +126,9 @@ def _health_table(visits: dict[str, list[Visit]]) -> str:
         ]
         for route, made in visits.items()
     ]
-    return table(["Route", "Failed tries", "Loads over 10% short", "Spread of a page's load time"], lines)
+    return table(
+        ["Route", "Failed tries", "Loads over 10% short", "Spread of a page's load time"], lines
+    )
 
 
 def _spread(visits: list[Visit]) -> float:

@@ -4,18 +4,25 @@
 //! on those, a slot that is 5 ms late shares its write with the next, or is skipped.
 
 use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::num::NonZero;
 use std::path::Path;
+use std::process::{self, Command};
 
 use sad_pt::defense::TICK;
 use sad_pt::link::FRAME_LEN;
 use tempfile::TempDir;
 
+use crate::harness::managed;
 use crate::harness::models::write_steady;
-use crate::living::load_page;
-use crate::pair::{CELL, Pair, carry, in_parallel, pause, quantile};
+use crate::page::{HEAVY, MEDIAN, Page};
+use crate::pair::{CELL, Pair, carry, in_parallel, pause, quantile, sad_pt};
 use crate::{Args, table, tap};
 
 const PROBES: usize = 4;
+const BRIDGES_CORE: &str = "0";
+const OTHER_CORE: &str = "1";
 
 /// The shipped `standard`, and the probes' model in the place of `light`.
 fn write_models(models: &Path) {
@@ -46,14 +53,47 @@ fn write_models(models: &Path) {
     fs::write(ours.join("manifest.toml"), manifest.to_string()).unwrap();
 }
 
+fn pin_new_threads(cores: &str) {
+    let mut taskset = Command::new("taskset");
+    taskset.args(["-cp", cores, &process::id().to_string()]);
+    assert!(taskset.output().unwrap().status.success());
+}
+
+/// Wakes seldom, since all the clients share one core. `len` must fit in a link's window.
+fn carry_cheaply(mut from: &TcpStream, mut to: &TcpStream, mut len: usize) {
+    static ZEROS: [u8; 1 << 20] = [0; 1 << 20];
+    from.write_all(&ZEROS[..len]).unwrap();
+    let mut buffer = vec![0; len];
+    while len > 0 {
+        pause(0.04..0.06);
+        len -= NonZero::new(to.read(&mut buffer).unwrap()).unwrap().get();
+    }
+}
+
 pub fn run(args: &Args) {
+    table(
+        "Clients | Page | Median load, s | Bridge's share of its core | \
+         The clients' of the other | Slots within 5 ms",
+    );
+    for (clients, page) in [(300, &MEDIAN), (100, &HEAVY), (300, &HEAVY)] {
+        measure(args, clients, page);
+    }
+}
+
+fn measure(args: &Args, clients: usize, page: &Page) {
     let models = TempDir::new().unwrap();
     write_models(models.path());
-    let pair = Pair::sad(
-        &format!("{} models={}", args.options, models.path().display()),
-        "",
-    );
-    let links: Vec<_> = (0..args.clients).map(|_| pair.link(pair.address)).collect();
+    let mut cores = [BRIDGES_CORE, OTHER_CORE].into_iter();
+    let pinned = |state: &Path| {
+        let mut taskset = managed("taskset", state);
+        taskset.args(["-c", cores.next().unwrap()]).arg(sad_pt());
+        taskset
+    };
+    let options = format!("{} models={}", args.options, models.path().display());
+    let pair = Pair::start(pinned, "sad", &options, "");
+    let links: Vec<_> = (0..clients).map(|_| pair.link(pair.address)).collect();
+    // A tap that waited behind the clients would take two writes for one.
+    pin_new_threads(BRIDGES_CORE);
     let probes = [(); PROBES].map(|()| {
         let (address, tap) = tap::start(pair.address);
         let (near, far) = pair.link_with(address, "level=light");
@@ -61,15 +101,17 @@ pub fn run(args: &Args) {
         (near, far, tap)
     });
 
+    pin_new_threads(OTHER_CORE);
     let (start, mut loads) = (tap::now(), Vec::new());
-    let [bridge, _] = pair.cpu_during(|| {
+    let [bridge, client] = pair.cpu_during(|| {
         loads = in_parallel(&links, |link| {
             pause(0.0..1.0);
-            load_page(link)
+            page.load(link, carry_cheaply)
         });
     });
     let seconds = tap::now() - start;
     drop(pair);
+    pin_new_threads("0-1023");
 
     // The worst case: from when all have begun until the first quarter has finished.
     let busy = start + 1.0..start + 0.5 + quantile(&loads, 0.25);
@@ -81,12 +123,12 @@ pub fn run(args: &Args) {
         writes += down.len();
         slots += frames.max(((busy.end - busy.start) / TICK.as_secs_f64()) as usize);
     }
-    table("Clients | Median load, s | Bridge's share of a core | Slots within 5 ms");
     println!(
-        "| {} | {:.1} | {:.0}% | {:.1}% |",
-        args.clients,
+        "| {clients} | {} | {:.1} | {:.0}% | {:.0}% | {:.1}% |",
+        page.name,
         quantile(&loads, 0.5),
         100.0 * bridge / seconds,
+        100.0 * client / seconds,
         100.0 * writes as f64 / slots as f64,
     );
 }

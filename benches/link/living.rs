@@ -5,6 +5,7 @@ use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use crate::harness::{accept, address_of, connect, loopback};
+use crate::page::HEAVY;
 use crate::pair::{CELL, Link, Pair, carry, echo, in_parallel, pause, quantile, repeat_for};
 use crate::shaper::{Path, Shaper};
 use crate::{Args, table};
@@ -13,15 +14,6 @@ const FAST: Path = Path {
     mbit: 50.0,
     round_trip_ms: 50,
 };
-/// The rest of a circuit, which every request crosses beyond the bridge.
-const BEYOND_THE_BRIDGE: Duration = Duration::from_millis(350);
-/// A page of 1 MB: the bytes of each request and of its response.
-const PAGE: [(usize, usize); 4] = [
-    (1600, 5000),
-    (1600, 95_000),
-    (16_000, 600_000),
-    (8000, 300_000),
-];
 
 fn shaped(pair: &Pair, path: Path) -> (Link, Shaper) {
     let shaper = Shaper::start(path, pair.address);
@@ -50,16 +42,6 @@ pub fn bulk(args: &Args) {
     }
 }
 
-pub fn load_page((near, far): &Link) -> f64 {
-    let start = Instant::now();
-    for (request, response) in PAGE {
-        carry(near, far, request);
-        sleep(BEYOND_THE_BRIDGE);
-        carry(far, near, response);
-    }
-    start.elapsed().as_secs_f64()
-}
-
 pub fn pages(args: &Args) {
     const LOADS: usize = 9;
     table(
@@ -67,7 +49,12 @@ pub fn pages(args: &Args) {
          A cell's round trip just after, median and worst, s",
     );
     let pair = Pair::sad(&args.options, &args.line);
-    let real = PAGE.iter().map(|(up, down)| up + down).sum::<usize>() + 2 * CELL;
+    let real = HEAVY
+        .rounds
+        .iter()
+        .map(|(up, down)| up + down)
+        .sum::<usize>()
+        + 2 * CELL;
     for path in [
         FAST,
         Path { mbit: 1.0, ..FAST },
@@ -77,13 +64,20 @@ pub fn pages(args: &Args) {
         },
     ] {
         let server = loopback();
-        let bare = load_page(&(
-            connect(Shaper::start(path, address_of(&server)).address),
-            accept(&server),
-        ));
+        let bare = HEAVY.load(
+            &(
+                connect(Shaper::start(path, address_of(&server)).address),
+                accept(&server),
+            ),
+            carry,
+        );
         let loads = in_parallel(0..LOADS, |_| {
             let (link, shaper) = shaped(&pair, path);
-            (load_page(&link), echo(&link), shaper.bytes_when_quiet())
+            (
+                HEAVY.load(&link, carry),
+                echo(&link),
+                shaper.bytes_when_quiet(),
+            )
         });
         let (times, echoes): (Vec<_>, Vec<_>) = loads.iter().map(|load| (load.0, load.1)).unzip();
         println!(

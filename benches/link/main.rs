@@ -18,6 +18,8 @@ mod harness;
 #[cfg(target_os = "linux")]
 mod living;
 #[cfg(target_os = "linux")]
+mod page;
+#[cfg(target_os = "linux")]
 mod pair;
 #[cfg(target_os = "linux")]
 mod shaper;
@@ -37,9 +39,6 @@ struct Args {
     /// The length of `idle`, `long`, `soak` and each direction of `timing`
     #[arg(long, default_value_t = 180)]
     seconds: u64,
-    /// How many clients `crowd` has
-    #[arg(long, default_value_t = 300)]
-    clients: usize,
     /// More arguments for the bridge line, such as level=strong
     #[arg(long, default_value = "")]
     line: String,

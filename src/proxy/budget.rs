@@ -36,7 +36,8 @@ struct State {
 
 #[derive(Default)]
 struct Usage {
-    frames: usize,
+    sent: usize,
+    received: usize,
     links: Vec<u64>,
 }
 
@@ -46,6 +47,8 @@ pub struct Share {
     client: Client,
     link: u64,
     agreed: Caps,
+    /// Frames received since the last write.
+    received: usize,
 }
 
 impl Budget {
@@ -77,13 +80,18 @@ impl Budget {
             client: pass.client,
             link: pass.number,
             agreed,
+            received: 0,
         }
     }
 }
 
 impl Share {
-    /// Counts a write, and returns the link's caps from now on.
-    pub fn spend(&self, now: Instant, frames: usize) -> Caps {
+    pub fn count_received(&mut self, frames: usize) {
+        self.received += frames;
+    }
+
+    /// Counts a write, and returns the link's caps from now on, which hold in each direction.
+    pub fn spend(&mut self, now: Instant, frames: usize) -> Caps {
         let Budget {
             client_rate,
             total_rate,
@@ -98,7 +106,8 @@ impl Share {
             .get(&self.client)
             .map_or(0, |usage| usage.links.len());
         let usage = state.current.entry(self.client).or_default();
-        usage.frames += frames;
+        usage.sent += frames;
+        usage.received += std::mem::take(&mut self.received);
         if !usage.links.contains(&self.link) {
             usage.links.push(self.link);
         }
@@ -118,7 +127,11 @@ impl State {
         let mut rates: Vec<f64> = self
             .previous
             .values()
-            .map(|usage| usage.frames as f64 / seconds)
+            .map(|usage| {
+                // A client that sends more than it was told to must not run up a debt for the others.
+                let received = (usage.received as f64 / seconds).min(self.share);
+                received.max(usage.sent as f64 / seconds)
+            })
             .collect();
         rates.sort_by(f64::total_cmp);
         self.debt = (self.debt + (rates.iter().sum::<f64>() - total_rate) * seconds).max(0.0);
@@ -141,6 +154,11 @@ impl State {
 mod tests {
     use super::*;
 
+    /// A client that floods the bridge, whatever its cap.
+    const FLOODER: u64 = 8;
+    /// A client whose wanted rate is upstream.
+    const UPLOADER: u64 = 9;
+
     /// The rates over a minute of links that are each a client's number and the rate it wants.
     fn rates(client_rate: Option<u32>, total_rate: Option<u32>, links: &[(u64, u32)]) -> Vec<f64> {
         let start = Instant::now();
@@ -149,15 +167,21 @@ mod tests {
         let mut rates = vec![0.0; links.len()];
         for step in 0..1200 {
             for (link, &(client, wanted)) in links.iter().enumerate() {
-                let (budget, client) = (Arc::clone(&budget), Client::Local(client));
-                let share = Share {
-                    budget,
-                    client,
+                let mut share = Share {
+                    budget: Arc::clone(&budget),
+                    client: Client::Local(client),
+                    received: 0,
                     link: link as u64,
                     agreed: Caps::default(),
                 };
                 let frames = wanted.min(caps[link].max_rate).div_ceil(20);
-                caps[link] = share.spend(start + Duration::from_millis(50 * step), frames as usize);
+                let (sent, received) = match client {
+                    FLOODER => (1, 100_000),
+                    UPLOADER => (1, frames),
+                    _ => (frames, 1),
+                };
+                share.count_received(received as usize);
+                caps[link] = share.spend(start + Duration::from_millis(50 * step), sent as usize);
                 rates[link] += f64::from(frames) / 60.0;
             }
         }
@@ -175,6 +199,16 @@ mod tests {
         let rates = rates(None, Some(6200), &links);
         assert_near(&rates, &[200.0, 3000.0, 1000.0, 1000.0, 1000.0]);
         assert!(rates.iter().sum::<f64>() < 6200.0 * 1.005);
+    }
+
+    #[test]
+    fn uploads_take_a_share_and_a_flood_takes_no_more() {
+        let rates = rates(
+            None,
+            Some(6000),
+            &[(1, 9000), (UPLOADER, 9000), (FLOODER, 9000)],
+        );
+        assert_near(&rates[..2], &[2000.0, 2000.0]);
     }
 
     #[test]

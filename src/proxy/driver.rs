@@ -12,10 +12,11 @@ use std::time::{Duration, Instant};
 use socket2::SockRef;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::time::{Sleep, sleep, timeout};
+use tokio::time::timeout;
 
 use super::alarm::Alarm;
 use super::budget::Share;
+use super::countdown::Countdown;
 use super::net;
 use super::wire::{self, Arrival, Wire};
 use crate::defense::{Engine, Question, Violation};
@@ -27,6 +28,8 @@ use crate::status::TOTALS;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a link's socket may take nothing.
 const STALL_TIMEOUT: Duration = Duration::from_secs(120);
+/// How long a peer may stay silent after our close. Its tor may first have a window to read.
+const HALF_OPEN_TIMEOUT: Duration = Duration::from_secs(600);
 /// How long an episode may play on after tor's side broke.
 const PLAY_OUT_TIMEOUT: Duration = Duration::from_secs(120);
 /// How long to wait for the peer's FIN after ours.
@@ -48,7 +51,7 @@ pub enum LinkError {
     Cut,
     #[error("the peer stopped reading")]
     Stalled,
-    #[error("tor's side broke, and the peer did not close in time")]
+    #[error("tor's side ended, and the peer did not close in time")]
     Abandoned,
     #[error(transparent)]
     Frame(#[from] FrameError),
@@ -74,10 +77,13 @@ pub struct Driver {
     close_sent: bool,
     link_ended: bool,
     tor_shut: bool,
+    tor_broken: bool,
     /// Runs while the link is full.
-    stall: Option<Pin<Box<Sleep>>>,
+    stall: Countdown,
+    /// Runs while the peer neither answers our close nor sends data.
+    half_open: Countdown,
     /// Runs once tor's side has broken.
-    play_out: Option<Pin<Box<Sleep>>>,
+    play_out: Countdown,
 }
 
 impl Driver {
@@ -98,8 +104,10 @@ impl Driver {
             close_sent: false,
             link_ended: false,
             tor_shut: false,
-            stall: None,
-            play_out: None,
+            stall: Countdown::new(STALL_TIMEOUT),
+            half_open: Countdown::new(HALF_OPEN_TIMEOUT),
+            play_out: Countdown::new(PLAY_OUT_TIMEOUT),
+            tor_broken: false,
         }
     }
 
@@ -149,7 +157,7 @@ impl Driver {
     /// Sends what is due. True if the engine may have more.
     fn write_link(&mut self, now: Duration, cx: &mut Context<'_>) -> Result<bool, LinkError> {
         if self.wire.flush(cx)? {
-            self.stall = None;
+            self.stall.cancel();
         }
         // Woken by tor's data just past a deadline, we would beat the timer and show that data.
         if let Some(deadline) = self.engine.deadline()
@@ -181,14 +189,15 @@ impl Driver {
         if frames > 0 && self.engine.deadline().is_some() {
             self.alarm.wander();
         }
-        if let Some(Lead {
-            share: Some(share), ..
-        }) = &self.lead
-            && frames > 0
-        {
-            self.engine.set_caps(share.spend(Instant::now(), frames));
+        if let Some(share) = self.share().filter(|_| frames > 0) {
+            let caps = share.spend(Instant::now(), frames);
+            self.engine.set_caps(caps);
         }
         Ok(answered)
+    }
+
+    fn share(&mut self) -> Option<&mut Share> {
+        self.lead.as_mut()?.share.as_mut()
     }
 
     /// Puts the engine's question to the model. True if the engine got an answer.
@@ -216,6 +225,12 @@ impl Driver {
             self.engine.receive(now, header, payload)
         })?;
         TOTALS.count_frames(frames, real_bytes);
+        if let Some(share) = self.share() {
+            share.count_received(frames);
+        }
+        if real_bytes > 0 {
+            self.half_open.cancel();
+        }
         match arrival {
             Arrival::Nothing => return Ok(false),
             Arrival::Bytes => {}
@@ -235,9 +250,9 @@ impl Driver {
             }
             return finished;
         }
-        let written = match self.play_out {
-            Some(_) => Poll::Ready(Ok(waiting.len())),
-            None => Pin::new(&mut self.tor).poll_write(cx, waiting),
+        let written = match self.tor_broken {
+            true => Poll::Ready(Ok(waiting.len())),
+            false => Pin::new(&mut self.tor).poll_write(cx, waiting),
         };
         match written {
             Poll::Pending => return false,
@@ -269,93 +284,23 @@ impl Driver {
 
     /// The episode plays out: a FIN now would mark the moment when the real traffic ended.
     fn tor_broke(&mut self) {
-        self.play_out.get_or_insert_with(|| {
-            tracing::debug!("tor's side of a link broke; the link ends with its episode");
-            Box::pin(sleep(PLAY_OUT_TIMEOUT))
-        });
+        tracing::debug!("tor's side of a link broke; the link ends with its episode");
+        self.tor_broken = true;
     }
 
     fn check_timeouts(&mut self, cx: &mut Context<'_>) -> Result<(), LinkError> {
-        if self.wire.is_full() && !self.link_ended {
-            let stall = self
-                .stall
-                .get_or_insert_with(|| Box::pin(sleep(STALL_TIMEOUT)));
-            if stall.as_mut().poll(cx).is_ready() {
-                return Err(LinkError::Stalled);
-            }
+        if self.wire.is_full() && !self.link_ended && self.stall.has_run_out(cx) {
+            return Err(LinkError::Stalled);
         }
-        match self.play_out.as_mut().map(|sleep| sleep.as_mut().poll(cx)) {
-            Some(Poll::Ready(())) => Err(LinkError::Abandoned),
-            _ => Ok(()),
+        let unanswered = self.close_sent && !self.engine.peer_closed();
+        if unanswered && self.half_open.has_run_out(cx)
+            || self.tor_broken && self.play_out.has_run_out(cx)
+        {
+            return Err(LinkError::Abandoned);
         }
+        Ok(())
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use std::sync::Arc;
-
-    use tokio::io::AsyncReadExt;
-
-    use super::*;
-    use crate::defense::{Caps, ModelId, PacedPlan, Plan, Policy, Profile, Rates};
-    use crate::link::{FRAME_LEN, Session};
-    use crate::proxy::alarm::Timer;
-
-    async fn socket_pair() -> (TcpStream, TcpStream) {
-        let listener = net::listen(([127, 0, 0, 1], 0).into()).unwrap();
-        let near = TcpStream::connect(listener.local_addr().unwrap())
-            .await
-            .unwrap();
-        (near, listener.accept().await.unwrap().0)
-    }
-
-    #[tokio::test]
-    async fn a_hung_model_leaves_the_pace_as_it_was_and_then_closes_the_link() {
-        let rates = vec![Rates {
-            down: 100,
-            up: 100,
-            longest_ms: None,
-        }];
-        let policy = Policy {
-            rates,
-            opening: 0,
-            segments_ms: vec![50],
-            memory: 0,
-        };
-        let plan = Plan::Paced(Arc::new(PacedPlan {
-            model: ModelId(0),
-            policy,
-        }));
-        let lead = Lead {
-            ask: Box::new(|_| Box::pin(std::future::pending())),
-            share: None,
-        };
-        let timer = Timer::start().unwrap();
-        let end = |engine, link, keys: [u8; 2], tor, lead| {
-            let session = Session::new(&[keys[0]; 32], &[keys[1]; 32]);
-            Driver::new(engine, Wire::new(link, session), tor, timer.alarm(), lead).run()
-        };
-        let (client_link, bridge_link) = socket_pair().await;
-        let ((mut near, client_tor), (mut far, bridge_tor)) =
-            (socket_pair().await, socket_pair().await);
-        let client = Engine::client(Profile::default(), Caps::default());
-        let bridge = Engine::bridge(plan, Caps::default(), [0; 32]);
-
-        // Ten times what the first segment carries, so most of it needs ticks after the question.
-        let data = [7; 50 * FRAME_LEN];
-        far.write_all(&data).await.unwrap();
-        let mut received = Vec::new();
-        let (bridge, client, read) = tokio::join!(
-            end(bridge, bridge_link, [1, 2], bridge_tor, Some(lead)),
-            end(client, client_link, [2, 1], client_tor, None),
-            near.read_to_end(&mut received),
-        );
-        assert!(matches!(
-            bridge,
-            Err(LinkError::Inference(InferenceError::Stalled))
-        ));
-        assert!(client.is_err() && received == data);
-        assert_eq!(read.unwrap_err().kind(), io::ErrorKind::ConnectionReset);
-    }
-}
+mod tests;

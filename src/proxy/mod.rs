@@ -4,6 +4,7 @@ mod alarm;
 pub mod bridge;
 mod budget;
 pub mod client;
+mod countdown;
 mod driver;
 mod gate;
 mod net;

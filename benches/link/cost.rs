@@ -83,6 +83,7 @@ fn cpu_on_wire(pair: &Pair) -> f64 {
         Path {
             mbit: 100.0,
             round_trip_ms: 10,
+            queue_ms: 50,
         },
         pair.address,
     );

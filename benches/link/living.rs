@@ -13,6 +13,7 @@ use crate::{Args, table};
 const FAST: Path = Path {
     mbit: 50.0,
     round_trip_ms: 50,
+    queue_ms: 50,
 };
 
 fn shaped(pair: &Pair, path: Path) -> (Link, Shaper) {
@@ -45,7 +46,7 @@ pub fn bulk(args: &Args) {
 pub fn pages(args: &Args) {
     const LOADS: usize = 9;
     table(
-        "Link | Bare TCP, s | Median load, s | Slowest, s | More bytes | \
+        "Link: rate, round trip, queue | Bare TCP, s | Median load, s | Slowest, s | More bytes | \
          A cell's round trip just after, median and worst, s",
     );
     let pair = Pair::sad(&args.options, &args.line);
@@ -58,6 +59,11 @@ pub fn pages(args: &Args) {
     for path in [
         FAST,
         Path { mbit: 1.0, ..FAST },
+        Path {
+            mbit: 1.0,
+            queue_ms: 10_000,
+            ..FAST
+        },
         Path {
             round_trip_ms: 300,
             ..FAST
@@ -81,9 +87,10 @@ pub fn pages(args: &Args) {
         });
         let (times, echoes): (Vec<_>, Vec<_>) = loads.iter().map(|load| (load.0, load.1)).unzip();
         println!(
-            "| {} Mbit/s, {} ms | {bare:.1} | {:.1} | {:.1} | {} | {:.2}, {:.2} |",
+            "| {} Mbit/s, {} ms, {} ms | {bare:.1} | {:.1} | {:.1} | {} | {:.2}, {:.2} |",
             path.mbit,
             path.round_trip_ms,
+            path.queue_ms,
             quantile(&times, 0.5),
             quantile(&times, 1.0),
             extra(loads.iter().map(|load| load.2).sum(), LOADS * real),

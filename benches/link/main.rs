@@ -8,6 +8,8 @@
 )]
 
 #[cfg(target_os = "linux")]
+mod classify;
+#[cfg(target_os = "linux")]
 mod cost;
 #[cfg(target_os = "linux")]
 mod crowd;

@@ -11,14 +11,13 @@ use socket2::{Domain, Socket, Type};
 
 use crate::harness::{accept, address_of};
 
-/// The bottleneck's own queue. The kernel holds up to 64 KiB more, which the sender cannot see.
-const QUEUE: Duration = Duration::from_millis(50);
-
 /// A link's rate in each direction, and its round trip.
 #[derive(Clone, Copy)]
 pub struct Path {
     pub mbit: f64,
     pub round_trip_ms: u64,
+    /// The bottleneck's own queue. The kernel holds up to 64 KiB more, which the sender cannot see.
+    pub queue_ms: u64,
 }
 
 pub struct Shaper {
@@ -103,7 +102,7 @@ fn shape(mut from: &TcpStream, mut to: &TcpStream, path: Path, bytes: &AtomicUsi
                 + Duration::from_secs_f64(len as f64 / bytes_per_second);
             let arrival = free_at + Duration::from_millis(path.round_trip_ms) / 2;
             sender.send((arrival, buffer[..len].to_vec())).unwrap();
-            sleep_until(free_at - QUEUE);
+            sleep_until(free_at - Duration::from_millis(path.queue_ms));
         }
         drop(sender);
     });

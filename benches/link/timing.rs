@@ -9,6 +9,7 @@ use std::time::Duration;
 use sad_pt::defense::TICK;
 use tempfile::TempDir;
 
+use crate::classify::{Features, accuracy};
 use crate::harness::models::write_steady;
 use crate::pair::{CELL, Pair, carry, quantile};
 use crate::tap::{self, Sighting};
@@ -19,8 +20,6 @@ const RATE: u16 = 800;
 const SEGMENT: f64 = 0.5;
 const SETTLING: f64 = 0.05;
 const QUANTILES: [f64; 5] = [0.1, 0.25, 0.5, 0.75, 0.9];
-
-type Features = Vec<f64>;
 
 fn steady_pair(down: u16, up: u16) -> Pair {
     let models = TempDir::new().unwrap();
@@ -35,7 +34,7 @@ fn drain(stream: &TcpStream) {
 
 pub fn real_against_dummies(args: &Args) {
     table(
-        "Real frames go | Ticks watched | Segments | Accuracy at the socket | \
+        "Real frames go | Ticks watched | Segments | Accuracy: one threshold, linear | \
          Control: real ticks 0.5 ms late on average",
     );
     for (real, direction) in ["up", "down"].into_iter().zip(0..) {
@@ -53,7 +52,7 @@ pub fn real_against_dummies(args: &Args) {
         for (watched, sightings) in ["up", "down"].into_iter().zip(tap.join().unwrap()) {
             let [plain, control] = [0.0, 5e-4].map(|delay| features(&sightings, &segments, delay));
             let (count, plain, control) = (plain.len(), accuracy(&plain), accuracy(&control));
-            println!("| {real} | {watched} | {count} | {plain:.0}% | {control:.0}% |");
+            println!("| {real} | {watched} | {count} | {plain} | {control} |");
         }
     }
 }
@@ -124,24 +123,4 @@ fn features(sightings: &[Sighting], segments: &[(f64, bool)], delay: f64) -> Vec
         Some((values, real))
     };
     segments.iter().filter_map(describe).collect()
-}
-
-/// Percent right for the best threshold on one feature, learned on every other pair of segments
-/// and tested on the rest, both ways round.
-fn accuracy(samples: &[(Features, bool)]) -> f64 {
-    let half = |which| samples.chunks(2).skip(which).step_by(2).flatten();
-    let score = |which, (feature, threshold, above): (usize, f64, bool)| {
-        half(which)
-            .filter(|(values, real)| (values[feature] > threshold) == (*real == above))
-            .count()
-    };
-    let right = [0, 1].map(|train| {
-        let cuts = half(train).flat_map(|(values, _)| values.iter().copied().enumerate());
-        let rules = cuts.flat_map(|(feature, at)| [(feature, at, true), (feature, at, false)]);
-        score(
-            1 - train,
-            rules.max_by_key(|&rule| score(train, rule)).unwrap(),
-        )
-    });
-    100.0 * (right[0] + right[1]) as f64 / samples.len() as f64
 }

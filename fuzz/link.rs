@@ -1,0 +1,169 @@
+//! One end after the handshake, against any peer, tor, model and clock.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use libfuzzer_sys::arbitrary::{Result, Unstructured};
+use sad_pt::defense::{
+    Caps, Engine, HEADER_LEN, Header, Level, MAX_PAYLOAD, MAX_RATE, ModelId, PacedPlan, PaperPlan,
+    Percent, Plan, Policy, Profile, Rates, Submodel, WINDOW,
+};
+
+/// Of every model here: three rates, the stop and one value of memory, or five dummies.
+const OUTPUTS: usize = 5;
+/// Frames after which a run ends, so that each is quick. Passing the window takes fewer.
+const MAX_FRAMES: usize = 12_000;
+
+/// Plays the input against a bridge.
+pub fn bridge(input: &mut Unstructured) -> Result<()> {
+    let paced = input.arbitrary()?;
+    let plan = if paced {
+        let rates = [(8, 8), (300, 40), (25_000, 25_000)];
+        let policy = Policy {
+            rates: rates
+                .map(|(down, up)| Rates {
+                    down,
+                    up,
+                    longest_ms: None,
+                })
+                .into(),
+            opening: 1,
+            segments_ms: vec![50, 1000],
+            memory: 1,
+        };
+        Plan::Paced(Arc::new(PacedPlan {
+            model: ModelId(0),
+            policy,
+        }))
+    } else {
+        let submodel = |segment| Submodel {
+            model: ModelId(0),
+            segment,
+            dummies: OUTPUTS,
+        };
+        Plan::Paper(PaperPlan {
+            head_rate: Percent::new(input.arbitrary()?).unwrap_or(Percent::WHOLE),
+            submodels: [5, 50].map(submodel).into(),
+        })
+    };
+    play(Engine::bridge(plan, Caps::default(), [0; 32]), paced, input)
+}
+
+/// Plays the input against a client.
+pub fn client(input: &mut Unstructured) -> Result<()> {
+    let paced = input.arbitrary()?;
+    let profile = match paced {
+        true => Profile::Paced(Level::Standard),
+        false => Profile::Paper {
+            injection_rate: Percent::WHOLE,
+            head_rate: Percent::WHOLE,
+        },
+    };
+    play(Engine::client(profile, Caps::default()), paced, input)
+}
+
+/// Ends at the first violation, as a link does.
+fn play(mut engine: Engine, paced: bool, input: &mut Unstructured) -> Result<()> {
+    // Each read from tor and each frame for it is a run of one byte, which names it.
+    let (mut unsent, mut undelivered) = (VecDeque::new(), VecDeque::new());
+    let (mut now, mut name, mut frames) = (Duration::ZERO, 0_u8, 0);
+    while !input.is_empty() && frames < MAX_FRAMES {
+        name = name.wrapping_add(1);
+        match input.int_in_range(0..=7)? {
+            0 => {
+                let Ok((header, len)) = Header::decode(&header(input)?) else {
+                    return Ok(());
+                };
+                for _ in 0..1_u32 << input.int_in_range(0..=12)? {
+                    if engine
+                        .receive(now, header, &[name; MAX_PAYLOAD][..len])
+                        .is_err()
+                    {
+                        return Ok(());
+                    }
+                    undelivered.push_back((name, len));
+                    frames += 1;
+                }
+                assert!(engine.for_tor().len() <= WINDOW);
+            }
+            1 => {
+                let len = input.int_in_range(0..=engine.room())?;
+                engine.push(&vec![name; len]);
+                unsent.push_back((name, len));
+            }
+            2 => {
+                let len = input.int_in_range(0..=engine.for_tor().len())?;
+                assert_next(&mut undelivered, &engine.for_tor()[..len]);
+                engine.delivered(len);
+            }
+            3 => now += Duration::from_micros(1 << input.int_in_range(0..=38)?),
+            4 => now = engine.deadline().unwrap_or(now).max(now),
+            5 => engine.set_caps(Caps {
+                max_rate: input.arbitrary()?,
+            }),
+            6 => engine.finish(),
+            _ if engine.question().is_some() => {
+                if engine
+                    .answer(now, &input.arbitrary::<[f32; OUTPUTS]>()?)
+                    .is_err()
+                {
+                    return Ok(());
+                }
+            }
+            _ => engine.shrink(),
+        }
+
+        let (link_full, before) = (input.arbitrary()?, frames);
+        let outcome = engine.transmit(now, link_full, |header, payload| {
+            assert!(!link_full);
+            let decoded = Header::decode(&header.encode(payload.len()));
+            assert_eq!(decoded, Ok((header, payload.len())));
+            assert_next(&mut unsent, payload);
+            frames += 1;
+        });
+        if outcome.is_err() {
+            return Ok(());
+        }
+        assert!(
+            !paced || frames - before <= MAX_RATE as usize / 4,
+            "a burst"
+        );
+        assert!(
+            engine.deadline().is_none_or(|next| next > now),
+            "a busy loop"
+        );
+    }
+    Ok(())
+}
+
+/// Any bytes at times, but mostly a header that decodes.
+fn header(input: &mut Unstructured) -> Result<[u8; HEADER_LEN]> {
+    let mut bytes: [u8; HEADER_LEN] = input.arbitrary()?;
+    if bytes[15] < 240 {
+        let len = u16::from_be_bytes([bytes[0], bytes[1]]).min(MAX_PAYLOAD as u16);
+        bytes[..2].copy_from_slice(&len.to_be_bytes());
+        bytes[2] = u8::from(bytes[2] >= 240);
+        bytes[3] %= 6;
+        if bytes[3].is_multiple_of(3) {
+            bytes[4..6].fill(0);
+        }
+        let credit = if bytes[14] < 128 { 6..10 } else { 6..7 };
+        bytes[credit].fill(0);
+        bytes[14..].fill(0);
+    }
+    Ok(bytes)
+}
+
+/// Checks that `bytes` are the next of a stream of runs, and takes them off it.
+fn assert_next(runs: &mut VecDeque<(u8, usize)>, mut bytes: &[u8]) {
+    while !bytes.is_empty() {
+        let (name, left) = runs.front_mut().expect("bytes from nowhere");
+        let (run, rest) = bytes.split_at(bytes.len().min(*left).min(MAX_PAYLOAD));
+        assert!(run == &[*name; MAX_PAYLOAD][..run.len()], "a wrong byte");
+        (*left, bytes) = (*left - run.len(), rest);
+        if *left == 0 {
+            runs.pop_front();
+        }
+    }
+}

@@ -19,6 +19,8 @@ from sadlab.wire.tables import table
 from sadlab.wire.visits import ROUTES, Recording, Setup, Visit, sha256_of, to_traces
 
 DEFAULT_ATTACKS = ("k-fp", "cumul", "rf", RATES)
+# The link of `simulate` is never full, so it predicts nothing for a slower one.
+SIMULATED_FROM_KBIT = 20_000
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +79,7 @@ def _rows(folder: Path, setup: Setup, visits: dict[str, list[Visit]]) -> Iterato
         traces = to_traces(made, route)
         traces.save(folder / f"{route}.npz")
         yield Row(route, traces, costs.measured(made))
-        if arguments := ROUTES[route]:
+        if (arguments := ROUTES[route]) and setup.link_kbit >= SIMULATED_FROM_KBIT:
             engine = Engine(
                 arguments["profile"],
                 arguments.get("level"),

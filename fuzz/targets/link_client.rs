@@ -1,8 +1,5 @@
-//! The client's state after the handshake.
 #![no_main]
 
-use libfuzzer_sys::{arbitrary::Unstructured, fuzz_target};
-
-fuzz_target!(|data: &[u8]| {
-    let _ = sad_pt_fuzz::link::client(&mut Unstructured::new(data));
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let _ = sad_pt_fuzz::established::client(&mut arbitrary::Unstructured::new(data));
 });

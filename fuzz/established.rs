@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use libfuzzer_sys::arbitrary::{Result, Unstructured};
+use arbitrary::{Result, Unstructured};
 use sad_pt::defense::{
     Caps, Engine, HEADER_LEN, Header, Level, MAX_PAYLOAD, MAX_RATE, ModelId, PacedPlan, PaperPlan,
     Percent, Plan, Policy, Profile, Rates, Submodel, WINDOW,

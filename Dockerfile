@@ -7,10 +7,7 @@ ARG ONNXRUNTIME=onnxruntime==1.28.0
 RUN apt-get update && apt-get install -y --no-install-recommends python3-pip \
     && pip install --no-deps --no-compile --only-binary :all: --target /wheel "$ONNXRUNTIME"
 WORKDIR /source
-COPY Cargo.toml Cargo.lock build.rs torrc.example ./
-COPY benches benches
-COPY models models
-COPY src src
+COPY . .
 RUN cargo install --locked --path . --root /out \
     && cp /wheel/onnxruntime/capi/libonnxruntime*.so* /wheel/onnxruntime/LICENSE \
         /wheel/onnxruntime/ThirdPartyNotices.txt /out/bin/

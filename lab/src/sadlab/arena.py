@@ -6,7 +6,7 @@ print(best.attack, best.accuracy, best.interval, arena.overhead)
 """
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from sadlab.traces import UNMONITORED, Traces
 
 VALIDATION_SEED, TEST_SEED, FIRST_TRAINING_SEED = 1, 2, 3
 DEFAULT_BUDGET = Budget()
+SPEED_SPREAD = 0.06
 
 
 def undefended(traces: Traces, seed: int) -> Traces:
@@ -64,6 +65,7 @@ class Attacker:
         return attack.fit(
             Lesson(
                 training=lambda copy: self.arena.training(copy, keep),
+                varied=self.arena.varied,
                 validation=self.arena.validation,
                 sites=self.arena.sites,
                 budget=self.budget,
@@ -134,6 +136,19 @@ class Arena:
         if keep or copy == 0:
             self._copies[copy] = defended
         return defended
+
+    def varied(self, copy: int) -> Traces:
+        """The training loads at slightly other speeds, defended.
+
+        These are fresh samples even of a defense that leaves nothing to chance.
+        """
+        if copy == 0:
+            return self.training(0)
+        loads = self.traces.select(self.split.train)
+        speeds = np.random.default_rng(copy).lognormal(0, SPEED_SPREAD, len(loads))
+        stretch = speeds.astype(np.float32).repeat(loads.lengths)
+        time = loads.require_time("varying a load's speed") * stretch
+        return self.defense(replace(loads, time=time), FIRST_TRAINING_SEED + copy)
 
     @cached_property
     def _leaves_nothing_to_chance(self) -> bool:

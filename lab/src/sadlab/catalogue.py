@@ -2,16 +2,23 @@
 
 from dataclasses import dataclass
 
-from sadlab.arena import undefended
+from sadlab.arena import Arena, undefended
 from sadlab.attacks import ATTACKS
+from sadlab.attacks.base import Budget
 from sadlab.defenses import BASELINES, Defense, constant_rate
 from sadlab.engine import Engine
+from sadlab.paced.attack import read_picks
 from sadlab.sad.random_dummies import RandomDummies
+from sadlab.scoring import Result
 
+PICKS = "picks"
+PUBLISHED = tuple(name for name in ATTACKS if name != "outline")
 # A defense that only adds dummies leaves both the order and the times of real cells to read.
 ON_PADDING = ("df", "rf", "k-fp", "tik-tok")
 # One that sends by the clock leaves rates and totals.
-ON_PACING = ("rf", "k-fp")
+ON_PACING = ("rf", "k-fp", "outline")
+# Ours meets both kinds, and the attacker who reads its picks.
+ON_PACED = (*ON_PACING, "df", "tik-tok", PICKS)
 CONSTANT_RATES = (80, 120, 220, 400)
 
 
@@ -22,13 +29,22 @@ class Contender:
     attacks: tuple[str, ...]
     needs_times: bool = True
 
+    @property
+    def needs_engine(self) -> bool:
+        return isinstance(self.defense, Engine | RandomDummies)
+
+
+def retrain(arena: Arena, attack: str, budget: Budget) -> Result:
+    """Any of `ATTACKS`, or the attacker who reads `paced`'s picks in place of the wire."""
+    return read_picks(arena, budget) if attack == PICKS else arena.retrain(attack, budget)
+
 
 def _baseline(name: str, title: str, attacks: tuple[str, ...]) -> Contender:
     return Contender(title, BASELINES[name], attacks, BASELINES[name].needs_time)
 
 
 CONTENDERS = {
-    "none": Contender("No defense", undefended, tuple(ATTACKS), needs_times=False),
+    "none": Contender("No defense", undefended, PUBLISHED, needs_times=False),
     "paper": Contender("`paper`", Engine("paper"), ON_PADDING),
     "random": Contender(
         "Random dummies in `paper`'s places", RandomDummies(Engine("paper")), ("df", "rf")
@@ -48,7 +64,7 @@ CONTENDERS = {
         for rate in CONSTANT_RATES
     },
     **{
-        f"paced-{level}": Contender(f"`paced`, {level}", Engine("paced", level), ON_PACING)
+        f"paced-{level}": Contender(f"`paced`, {level}", Engine("paced", level), ON_PACED)
         for level in ("light", "standard", "strong")
     },
 }

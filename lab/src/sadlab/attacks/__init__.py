@@ -9,6 +9,7 @@ from sadlab.attacks import inputs, published, slim
 from sadlab.attacks.base import Attack
 from sadlab.attacks.classical import Cumul, Kfp, Knn
 from sadlab.attacks.network import Ensemble, Network, Recipe
+from sadlab.attacks.outline import Outline
 from sadlab.traces import Traces
 
 Encoder = Callable[[Traces], inputs.Series]
@@ -61,4 +62,5 @@ ATTACKS: dict[str, Attack] = {
     "cumul": Cumul(),
     "k-fp": Kfp(),
     "k-nn": Knn(),
+    "outline": Outline(),
 }

@@ -34,6 +34,8 @@ class Lesson:
     """
 
     training: Callable[[int], Traces]
+    # As `training`, but with each load sped up or slowed a little before it is defended.
+    varied: Callable[[int], Traces]
     validation: Traces
     sites: NDArray[np.int32]
     budget: Budget

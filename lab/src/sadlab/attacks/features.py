@@ -18,20 +18,20 @@ LAST_SECOND = 3600
 
 def cumul(traces: Traces) -> Table:
     """Panchenko et al., NDSS 2016. Cells have one size, so the byte totals repeat the counts."""
-    return _table(_cumul, traces, timed=False)
+    return table_of(_cumul, traces, timed=False)
 
 
 def kfp(traces: Traces) -> Table:
     """Hayes and Danezis, USENIX Security 2016."""
-    return _table(_kfp, traces, timed=True)
+    return table_of(_kfp, traces, timed=True)
 
 
 def knn(traces: Traces) -> Table:
     """Wang et al., USENIX Security 2014. Without times, its three timing features are zero."""
-    return _table(_knn, traces, timed=traces.time is not None)
+    return table_of(_knn, traces, timed=traces.time is not None)
 
 
-def _table(row: Callable[[Row, Row], Row], traces: Traces, timed: bool) -> Table:
+def table_of(row: Callable[[Row, Row], Row], traces: Traces, timed: bool) -> Table:
     time = elapsed(traces) if timed else np.zeros(len(traces.direction), np.float32)
     spans = map(traces.span, range(len(traces)))
     rows = [row(traces.direction[s].astype(np.float64), time[s].astype(np.float64)) for s in spans]

@@ -4,7 +4,7 @@ import argparse
 
 from sadlab.arena import Arena
 from sadlab.attacks import ATTACKS
-from sadlab.catalogue import CONTENDERS
+from sadlab.catalogue import CONTENDERS, PICKS, retrain
 from sadlab.commands.options import add_common, read_worlds
 from sadlab.presets import PRESETS
 
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the default, none, also suits traces that were recorded under a defense",
     )
     parser.add_argument(
-        "--attack", choices=ATTACKS, action="append", help="may be repeated (default: df)"
+        "--attack", choices=[*ATTACKS, PICKS], action="append", help="may be repeated (default: df)"
     )
 
 
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
         f"{args.defense}: bandwidth {cost.bandwidth:+.0%}{time}, {len(arena.split.test)} test loads"
     )
     for attack in args.attack or ["df"]:
-        result = arena.retrain(attack, budget)
+        result = retrain(arena, attack, budget)
         low, high = result.interval
         line = f"{attack} ({budget.size}): accuracy {result.accuracy:.1%} ({low:.1%} to {high:.1%})"
         if mixed:

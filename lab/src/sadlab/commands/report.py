@@ -55,7 +55,9 @@ def run(args: argparse.Namespace) -> None:
         preset = replace(preset, defenses=tuple(args.defense))
     study = Study(*read_worlds(args), preset, args.cache)
     names = args.only or list(EXPERIMENTS)
-    if study.closed.time is not None and {"live", "comparison"} & set(names):
+    compares_ours = any(CONTENDERS[name].needs_engine for name in preset.defenses or CONTENDERS)
+    needs_engine = "live" in names or ("comparison" in names and compares_ours)
+    if needs_engine and study.closed.time is not None:
         find_binary()  # A missing engine should show now, and not hours from now.
     args.out.mkdir(parents=True, exist_ok=True)
     files = " ".join(path.name for path in args.traces)

@@ -23,6 +23,7 @@ TITLES = {
     "cumul": "CUMUL",
     "k-fp": "k-FP",
     "k-nn": "k-NN",
+    "outline": "Outline",
     "picks": "Picks",
 }
 
@@ -54,9 +55,9 @@ class Study:
     def in_open_world(self, attacker: Attacker) -> Attacker:
         """The same attack with the unmonitored loads added. A network goes on from its weights."""
         arena = self.open_arena(attacker.arena.defense)
-        if isinstance(ATTACKS[attacker.attack], Network | Ensemble):
-            return Attacker(arena, attacker.attack, self.preset.open_budget, warm_start=attacker)
-        return Attacker(arena, attacker.attack, self.preset.budget)
+        is_network = isinstance(ATTACKS[attacker.attack], Network | Ensemble)
+        warm_start = attacker if is_network else None
+        return Attacker(arena, attacker.attack, self.preset.open_budget, warm_start)
 
     def unaware(self, attack: str, world: str = "closed") -> Attacker:
         """An attacker who has seen only undefended traffic."""

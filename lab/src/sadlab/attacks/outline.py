@@ -1,0 +1,134 @@
+"""An attack on what a defense that sends by the clock still shows: totals, pauses and rates.
+
+The published attacks look for detail that such a defense removes, and overfit what is left. This
+one reads a few dozen coarse measures and learns them from many samples.
+"""
+
+from collections.abc import Callable
+
+import numba
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.preprocessing import StandardScaler
+from torch import nn
+from tqdm import trange
+
+from sadlab.attacks.base import Classifier, Lesson, Scores
+from sadlab.attacks.features import Row, Table, table_of
+from sadlab.traces import Traces
+
+Targets = NDArray[np.int64]
+Learned = Callable[[Table], Scores]
+
+# Seconds of silence that part two stretches of traffic.
+PAUSE = 0.3
+# A stretch of fewer cells is a stray one, such as a lone frame.
+SHORTEST_STRETCH = 4
+STRETCHES = 4
+MOMENTS = np.array([0.5, 1, 1.5, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 25, 30, 40, 60])
+MOST_COPIES = 16
+STEPS, BATCH = 2000, 256
+
+
+class Outline:
+    """A forest, a dense network or their mean: whichever does best on validation."""
+
+    needs_times = True
+
+    def fit(self, lesson: Lesson) -> Classifier:
+        # Its rows are small, so it can afford more copies than the networks keep.
+        copies = 2 * lesson.budget.copies if lesson.budget.copies else MOST_COPIES
+        numbers = trange(copies, desc="outline", disable=None, leave=False)
+        table = np.concatenate([outline(lesson.varied(copy)) for copy in numbers])
+        targets = np.tile(lesson.targets(lesson.training(0)), copies)
+        forest = _forest(table, targets, lesson.classes, leaf=copies)
+        network = _network(table, targets, lesson.classes)
+
+        def blend(rows: Table, share: float) -> Scores:
+            return share * forest(rows) + (1 - share) * network(rows)
+
+        validation = outline(lesson.validation)
+        best = max((0.5, 0.0, 1.0), key=lambda share: lesson.accuracy(blend(validation, share)))
+        return lambda traces: blend(outline(traces), best)
+
+
+def outline(traces: Traces) -> Table:
+    return np.log1p(table_of(_outline, traces, timed=True))
+
+
+@numba.njit(cache=True)
+def _outline(direction: Row, time: Row) -> Row:
+    cells = len(time)
+    # Each row is a stretch's start, the pause before it, its duration and its cells.
+    stretches = np.zeros((STRETCHES + 2, 4))
+    longest, last = STRETCHES, STRETCHES + 1
+    count = strays = first = 0
+    for end in range(1, cells + 1):
+        if end < cells and time[end] - time[end - 1] <= PAUSE:
+            continue
+        if end - first < SHORTEST_STRETCH:
+            strays += 1
+        else:
+            stretches[last, 0] = time[first]
+            stretches[last, 1] = time[first] - time[max(0, first - 1)]
+            stretches[last, 2] = time[end - 1] - time[first]
+            stretches[last, 3] = end - first
+            for column in range(4):
+                if count < STRETCHES:
+                    stretches[count, column] = stretches[last, column]
+                if end - first > stretches[longest, 3]:
+                    stretches[longest, column] = stretches[last, column]
+            count += 1
+        first = end
+
+    # Cells each way between one moment and the next.
+    counts = np.zeros((2, len(MOMENTS) + 1))
+    moment = 0
+    for cell in range(cells):
+        while moment < len(MOMENTS) and time[cell] >= MOMENTS[moment]:
+            moment += 1
+        counts[int(direction[cell] > 0), moment] += 1
+    down, up = counts[0].sum(), counts[1].sum()
+    totals = np.array([cells, down, up, time[-1], cells / (1 + time[-1]), count, strays])
+    return np.concatenate((totals, stretches.ravel(), counts.ravel()))
+
+
+def _forest(table: Table, targets: Targets, classes: int, leaf: int) -> Learned:
+    trees = ExtraTreesClassifier(60, min_samples_leaf=leaf, max_features=0.3, random_state=0)
+    trees.fit(table, targets)
+
+    def score(rows: Table) -> Scores:
+        scores = np.zeros((len(rows), classes), np.float32)
+        scores[:, trees.classes_] = trees.predict_proba(rows)
+        return scores
+
+    return score
+
+
+def _network(table: Table, targets: Targets, classes: int) -> Learned:
+    torch.manual_seed(0)
+    scaler = StandardScaler().fit(table)
+    inputs, wanted = torch.from_numpy(scaler.transform(table)), torch.from_numpy(targets)
+    module = nn.Sequential(
+        nn.Linear(table.shape[1], 192),
+        nn.ReLU(),
+        nn.Linear(192, 192),
+        nn.ReLU(),
+        nn.Linear(192, classes),
+    )
+    optimizer = torch.optim.AdamW(module.parameters(), weight_decay=0.1, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=STEPS)
+    for rows in torch.randint(len(table), (STEPS, min(BATCH, len(table)))):
+        optimizer.zero_grad()
+        torch.autograd.backward(nn.functional.cross_entropy(module(inputs[rows]), wanted[rows]))
+        optimizer.step()
+        schedule.step()
+
+    def score(rows: Table) -> Scores:
+        logits = module(torch.from_numpy(scaler.transform(rows))).detach()
+        scores: Scores = logits.softmax(dim=1).numpy()
+        return scores
+
+    return score

@@ -1,0 +1,86 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from sadlab.arena import Arena, undefended
+from sadlab.attacks import ATTACKS, features, inputs
+from sadlab.attacks.base import Budget
+from sadlab.errors import LabError
+from sadlab.traces import Traces, offsets_of
+
+NETWORKS = ["df", "var-cnn", "awf", "tik-tok", "rf"]
+
+
+@pytest.mark.parametrize("name", ATTACKS)
+def test_each_attack_tells_distinct_sites_apart(name, loads, tmp_path):
+    result = Arena(loads, undefended, tmp_path).retrain(name, Budget(epochs=30))
+    assert result.accuracy >= 0.85
+
+
+@pytest.mark.parametrize("name", ATTACKS)
+def test_without_times_an_attack_works_or_says_why_not(name, loads, tmp_path):
+    arena = Arena(replace(loads, time=None), undefended, tmp_path)
+    if name in ("tik-tok", "rf", "k-fp", "var-cnn-timed"):
+        with pytest.raises(LabError, match=f"{name} needs cell times"):
+            arena.retrain(name)
+    else:
+        assert len(arena.retrain(name, Budget(epochs=1)).test.predictions) == 16
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_packed_trace_does_not_see_its_neighbours(name, loads):
+    recipe = ATTACKS[name].recipes["slim"]
+    network, series = recipe.build(5, 0), recipe.encode(loads)
+    network(series.batch(np.arange(40)))
+    network.eval()
+    together = network(series.batch(np.arange(0, 80, 7)))
+    alone = torch.cat([network(series.batch(np.array([row]))) for row in range(0, 80, 7)])
+    torch.testing.assert_close(together, alone, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("size", ["slim", "published"])
+@pytest.mark.parametrize("name", NETWORKS)
+def test_cells_past_the_usual_input_length_are_seen(name, size):
+    cells = 6500
+    direction = np.full((2, cells), -1, np.int8)
+    direction[1, 5700:6300:2] = 1
+    time = np.tile(np.linspace(0, 100, cells, dtype=np.float32), 2)
+    pair = Traces(direction.ravel(), time, offsets_of([cells] * 2), np.zeros(2, np.int32))
+    recipe = ATTACKS[name].recipes[size]
+    torch.manual_seed(0)
+    with torch.no_grad():
+        first, second = recipe.build(3, 0).eval()(recipe.encode(pair).batch(np.arange(2)))
+    assert (first - second).abs().max() > 1e-6
+
+
+def test_published_networks_have_the_published_shapes():
+    def dense_inputs(name):
+        network = ATTACKS[name].recipes["published"].build(95, 0)
+        return next(m for m in network.modules() if isinstance(m, torch.nn.Linear)).in_features
+
+    assert dense_inputs("df") == 256 * 20
+    assert dense_inputs("awf") == 32 * 45
+    planar = ATTACKS["rf"].recipes["published"].build(95, 0).planar
+    assert planar(torch.zeros(1, 1, 2, 1800)).shape == (1, 64, 1, 296)
+
+
+def test_features_have_the_published_counts(loads):
+    widths = [extract(loads).shape[1] for extract in (features.cumul, features.kfp, features.knn)]
+    assert widths == [104, 175, 1225]
+
+
+@pytest.mark.parametrize("direction", [[1], [-1], [-1, -1, -1]])
+def test_features_of_the_shortest_loads_are_finite(direction):
+    cells = len(direction)
+    load = Traces(
+        np.int8(direction), np.zeros(cells, np.float32), offsets_of([cells]), np.int32([0])
+    )
+    for extract in (features.cumul, features.kfp, features.knn):
+        assert np.isfinite(extract(load)).all()
+
+
+def test_slots_count_from_the_first_cell():
+    load = Traces(np.int8([1, -1, -1]), np.float32([7, 7, 7.1]), offsets_of([3]), np.int32([0]))
+    assert inputs.slot_counts(load).values.tolist() == [[1, 1], [0, 0], [0, 1]]

@@ -59,6 +59,18 @@ fn each_segment_has_exactly_its_frames() {
 }
 
 #[test]
+fn a_rate_with_a_longest_time_cuts_its_segment_short() {
+    let cells = burst(Side::Bridge, 2, 0.0);
+    let mut spans = Vec::new();
+    let mut script = scripted(&[2, SHORT, 2]);
+    defend(PACED, Caps::default(), &cells, |question| {
+        spans.push((question.input[SPAN] * 1000.0).round());
+        script(question)
+    });
+    assert_eq!(spans, [250.0, 500.0, 100.0, 500.0]);
+}
+
+#[test]
 fn idle_frames_pass_alone_and_at_once() {
     let idle: Vec<_> = (0..100)
         .flat_map(|n| burst(Side::BOTH[n % 2], 1, n as f32 * 2.0))

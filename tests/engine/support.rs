@@ -10,7 +10,9 @@ use sad_pt::{
     replay::{Cell, Defended, RoundTrips, Side, replay},
 };
 
-pub const RATES: [(u16, u16); 4] = [(8, 8), (130, 30), (900, 200), (12_000, 12_000)];
+pub const RATES: [(u16, u16); 5] = [(8, 8), (130, 30), (900, 200), (12_000, 12_000), (500, 50)];
+/// The rates whose segments last 100 ms.
+pub const SHORT: usize = 4;
 pub const STOP: usize = RATES.len();
 pub const PACED: Profile = Profile::Paced(Level::Standard);
 pub const ROUND_TRIPS: RoundTrips = RoundTrips {
@@ -20,6 +22,7 @@ pub const ROUND_TRIPS: RoundTrips = RoundTrips {
 
 // Places in a paced model's input.
 pub const SEGMENT: usize = 0;
+pub const SPAN: usize = 3;
 pub const SILENCE: usize = 4;
 
 pub fn paper(head_rate: u8) -> Profile {
@@ -48,7 +51,7 @@ pub fn bridge(profile: Profile, caps: Caps) -> Engine {
                     .map(|(down, up)| Rates {
                         down,
                         up,
-                        longest_ms: None,
+                        longest_ms: ((down, up) == RATES[SHORT]).then_some(100),
                     })
                     .into(),
                 opening: 1,

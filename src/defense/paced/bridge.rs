@@ -158,7 +158,8 @@ impl Bridge {
         let due = episode.take_slots(turn, &self.plan.policy);
         let slots = episode.congestion.admit(turn, due, stream.sent())?;
         let ends = slots > 0 && matches!(episode.phase, Phase::Ending);
-        let pace = Control::Pace(self.plan.policy.rates[episode.rates].up);
+        let up = self.plan.policy.rates[episode.rates].up;
+        let pace = Control::Pace(turn.max_rate.min(up.into()) as u16);
         for slot in 1..=slots {
             let control = if ends && slot == slots {
                 Control::End

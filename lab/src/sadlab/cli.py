@@ -11,6 +11,8 @@ from sadlab.errors import LabError
 # one is imported, because PyTorch takes seconds to load.
 COMMANDS: dict[str, tuple[str, str]] = {
     "train": ("sadlab.commands.train", "train and export the submodels of the paper profile"),
+    "train-paced": ("sadlab.commands.train_paced", "train and export the paced profile's models"),
+    "report-paced": ("sadlab.commands.report_paced", "judge the paced models by site and by load"),
     "attack": ("sadlab.commands.attack", "retrain attackers against one defense"),
     "report": ("sadlab.commands.report", "run the experiments and write tables and plots"),
     "convert": ("sadlab.commands.convert", "convert a trace set between formats"),

@@ -4,10 +4,12 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from sadlab.arena import FIRST_TRAINING_SEED, TEST_SEED, VALIDATION_SEED, Arena
+from sadlab import store
+from sadlab.arena import FIRST_TRAINING_SEED, TEST_SEED, VALIDATION_SEED, Arena, cpu_seconds
 from sadlab.attacks.base import Budget
 from sadlab.engine import Engine
 from sadlab.errors import LabError
@@ -19,7 +21,9 @@ from sadlab.traces import UNMONITORED, Traces
 
 # The picks of some loads under a seed.
 Source = Callable[[Traces, int], list[Picks]]
-MOST_COPIES = 16
+# Picks are small, so this attacker gets several defended copies for each of another's.
+COPIES_PER_COPY = 3
+UNLIMITED_COPIES = 48
 
 
 def read_picks(arena: Arena, budget: Budget) -> Result:
@@ -28,16 +32,28 @@ def read_picks(arena: Arena, budget: Budget) -> Result:
         raise LabError("only the paced profile has picks to read")
 
     def source(traces: Traces, seed: int) -> list[Picks]:
-        return simulate_picks(engine, traces, seed)[1]
+        return [load.since(load.time[0]) for load in simulate_picks(engine, traces, seed)[1]]
 
-    training, validation, test = map(arena.traces.select, arena.split)
-    return attack(lambda copy: varied(training, copy), validation, test, source, budget)
+    more = budget.copies and COPIES_PER_COPY * budget.copies
+    return remembered_attack(arena, "recorded", source, replace(budget, copies=more))
 
 
 def simulate_picks(engine: Engine, traces: Traces, seed: int) -> tuple[Traces, list[Picks]]:
     with tempfile.TemporaryDirectory(prefix="sadlab-") as folder:
         path = Path(folder, "picks.npz")
         return replace(engine, picks=path)(traces, seed), read_picks_file(path)
+
+
+def remembered_attack(arena: Arena, name: str, source: Source, budget: Budget) -> Result:
+    def compute() -> dict[str, Any]:
+        start = cpu_seconds()
+        result = _attack(arena, source, budget)
+        guesses = {"validation": result.validation.to_json(), "test": result.test.to_json()}
+        return {**guesses, "cpu": cpu_seconds() - start}
+
+    saved = store.remembered(store.entry(arena.cache, "picks", arena.key, name, budget), compute)
+    validation, test = map(Guesses.from_json, (saved["validation"], saved["test"]))
+    return Result("picks", validation, test, saved["cpu"])
 
 
 def varied(traces: Traces, copy: int) -> Traces:
@@ -48,19 +64,18 @@ def varied(traces: Traces, copy: int) -> Traces:
     return replace(traces, time=traces.require_time("the paced profile") * stretch)
 
 
-def attack(
-    training: Callable[[int], Traces], validation: Traces, test: Traces, source: Source, budget: Budget
-) -> Result:
-    """A forest, a network or their mean: whichever does best on `validation`."""
-    sites = np.unique(validation.label[validation.label != UNMONITORED])
+def _attack(arena: Arena, source: Source, budget: Budget) -> Result:
+    """A forest, a network or their mean: whichever does best on validation."""
+    training, validation, test = map(arena.traces.select, arena.split)
+    sites = arena.sites
 
     def sample(traces: Traces, seed: int) -> Sample:
         known = np.searchsorted(sites, traces.label)
         targets = np.where(traces.label == UNMONITORED, len(sites), known)
         return Sample.of(source(traces, seed), targets)
 
-    numbers = range(budget.copies or MOST_COPIES)
-    copies = [sample(training(copy), FIRST_TRAINING_SEED + copy) for copy in numbers]
+    numbers = range(budget.copies or UNLIMITED_COPIES)
+    copies = [sample(varied(training, copy), FIRST_TRAINING_SEED + copy) for copy in numbers]
     held_out = sample(validation, VALIDATION_SEED), sample(test, TEST_SEED)
     forest = readers.forest(copies, len(sites) + 1)
     network = readers.network(copies, held_out[0], len(sites) + 1, budget.epochs)

@@ -39,7 +39,10 @@ def export(models: Mapping[str, tuple[Recipe, Policy]], folder: Path) -> None:
             f"segments_ms = {list(recipe.segments_ms)}",
             f"memory = {MEMORY}",
             "rates = [",
-            *(f"    {{ down = {down}, up = {up}, longest_ms = {longest_ms(down, up)} }}," for down, up in RATES),
+            *(
+                f"    {{ down = {down}, up = {up}, longest_ms = {longest_ms(down, up)} }},"
+                for down, up in RATES
+            ),
             "]",
         ]
         reference = {"file": name, "input": inputs.tolist(), "output": policy(inputs).tolist()}

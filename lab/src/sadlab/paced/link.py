@@ -36,13 +36,17 @@ MAX_SYMBOLS = 256
 # News in flight is kept by its tick modulo this, which bounds the one-way delay.
 RING = 32
 NEVER = 1e9
+# A tor sender, roughly: its rate doubles each round trip until this many cells queue. From then on
+# it grows by so many cells a second, each second, and falls to the link's rate behind a queue.
+TOR_QUEUE, TOR_FIRST_RATE, TOR_GROWTH = 190, 310.0, 150.0
 _RATES_AND_TICKS = np.array([(*pair, longest_ms(*pair) * TICKS // 1000) for pair in RATES])
 
 # One end: index 0 is the client and its upstream cells, 1 the bridge and its downstream ones.
 _END = np.dtype(
     [(name, "i8") for name in ("first", "stop", "released", "sent", "rate", "carry")]
     + [(name, "i8") for name in ("frames", "real", "real_in_episode", "last_real")]
-    + [("ready", "f8"), ("flight", "i4", (RING, 3))]
+    + [("ready", "f8"), ("offered", "f8"), ("allowance", "f8"), ("slow_start", "?")]
+    + [("flight", "i4", (RING, 3))]
 )
 _LINK = np.dtype(
     [(name, "i8") for name in ("tick", "one_way", "capacity", "visible_queue", "dummies")]
@@ -56,8 +60,9 @@ _NO_CONTROL, _END_OF_EPISODE, _OPEN = -1, -2, 1 << 20
 
 # Nothing here allocates, and counting references would take most of the time.
 _F = TypeVar("_F")
-_compiled: Callable[[_F], _F] = njit(cache=True, _nrt=False, error_model="numpy")
-_inlined: Callable[[_F], _F] = njit(forceinline=True, _nrt=False, error_model="numpy")
+_BARE: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_compiled: Callable[[_F], _F] = njit(cache=True, **_BARE)
+_inlined: Callable[[_F], _F] = njit(forceinline=True, **_BARE)
 
 
 class Cells(NamedTuple):
@@ -116,6 +121,9 @@ class Links:
         self.state["capacity"] = [s.capacity for s in picked]
         self.state["visible_queue"] = [s.visible_queue for s in picked]
         self.state["start"] = [s.load.start * TICKS + RING for s in picked]
+        self.ends["offered"] = [[TOR_FIRST_RATE * s.backs_off] for s in picked]
+        self.ends["allowance"] = [[1 if s.backs_off else NEVER] for s in picked]
+        self.ends["slow_start"] = True
         self.state["boundary"] = self.state["page_began"] = -1
         # Each symbol's code, tick, and the frames sent before it.
         self.symbols = np.zeros((len(chosen), MAX_SYMBOLS, 3), np.float32)
@@ -147,6 +155,9 @@ def _advance(
             _note(link, log, link.pick)
         while True:
             link.tick += 1
+            if client.offered:
+                _offer(client)
+                _offer(bridge)
             if client.ready <= link.tick or client.ready == NEVER:
                 _release(client, bridge, 0, link.tick, time, cause, delay)
             _client_tick(link, client, bridge, log, time, delay)
@@ -164,17 +175,31 @@ def _advance(
 
 
 @_inlined
+def _offer(end: Any) -> None:
+    queue = end.released - end.sent
+    if queue > TOR_QUEUE:
+        end.slow_start = False
+        if queue > 1.3 * TOR_QUEUE:
+            end.offered = min(end.offered, max(end.rate, 1))
+    elif end.allowance < 1:
+        growth = end.offered * np.log(2) / CIRCUIT_RTT if end.slow_start else TOR_GROWTH
+        end.offered += growth / TICKS
+    end.allowance = min(end.allowance, 1) + end.offered / TICKS
+
+
+@_inlined
 def _release(end: Any, peer: Any, lead: int, tick: int, time: Any, cause: Any, delay: Any) -> None:
     end.ready = NEVER
     while end.released < end.stop and end.released - end.sent < QUEUE_FRAMES:
         because = cause[end.released]
-        if because >= peer.sent:
+        if because >= peer.sent or end.allowance < 1:
             return
         ready = time[end.released] - lead + (delay[because] if because >= 0 else 0.0)
         if ready > tick:
             end.ready = ready
             return
         end.released += 1
+        end.allowance -= 1
 
 
 @_inlined
@@ -276,7 +301,9 @@ def _bridge_tick(
         else:
             link.segment += 1
             link.rates, bridge.rate = link.pick, rates[link.pick, 0]
-            link.boundary += min(segments[min(link.segment, len(segments) - 1)], rates[link.pick, 2])
+            link.boundary += min(
+                segments[min(link.segment, len(segments) - 1)], rates[link.pick, 2]
+            )
     if bridge.rate:
         frames = _slots(link, bridge)
         if frames:

@@ -40,7 +40,7 @@ def traces_of(loads: Sequence[Load]) -> Traces:
 
 def heavy(load: Load) -> Load:
     """Every cell four times, at half its time."""
-    return Load(load.direction.repeat(4), load.time.repeat(4) / 2, load.label)
+    return Load(load.direction.repeat(4), load.time.repeat(4) / np.float32(2), load.label)
 
 
 def scaled(load: Load, size: float, speed: float, rng: np.random.Generator) -> Load:
@@ -111,14 +111,16 @@ class Scenario(NamedTuple):
     capacity: int = 25_000
     # Tor's congestion control keeps the queue that a model sees below some such length.
     visible_queue: int = 512
+    # Whether the sender also slows down behind a queue, and is slow to recover.
+    backs_off: bool = False
 
 
 SHARES = {
     Kind.RECORDED: 0.55,
     Kind.HEAVY: 0.11,
-    Kind.SCALED: 0.16,
+    Kind.SCALED: 0.14,
     Kind.JOINED: 0.12,
-    Kind.STREAM: 0.04,
+    Kind.STREAM: 0.06,
     Kind.BLIP: 0.02,
 }
 
@@ -128,7 +130,7 @@ def draw_scenario(pages: Sequence[Load], rng: np.random.Generator) -> Scenario:
         return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
     def page() -> Load:
-        load = pages[rng.integers(len(pages))]
+        load = pages[int(rng.integers(len(pages)))]
         # A little noise, so that neither the model nor its observer learns loads by heart.
         return load._replace(time=load.time * np.float32(between(0.93, 1.075)))
 
@@ -149,9 +151,11 @@ def draw_scenario(pages: Sequence[Load], rng: np.random.Generator) -> Scenario:
             join = following if rng.random() < 0.7 else overlapping
             return Scenario(join(first, page(), rng), kind)
         case Kind.STREAM:
-            rate = between(20, 20_000)
+            rate = between(20, 20_000) if rng.random() < 0.5 else between(1500, 4000)
             capacity = int(rate * between(0.7, 1)) + 200 if rng.random() < 0.3 else 25_000
             load = stream(rate, min(between(10, 70), 60_000 / rate), rng)
+            if rate < 4000 and rng.random() < 0.7:
+                return Scenario(load, kind, link_rtt=link_rtt, capacity=capacity, backs_off=True)
             return Scenario(load, kind, 1, 1, link_rtt, capacity, int(between(20, 512)))
         case Kind.BLIP:
             return Scenario(blip(rng), kind, link_rtt=link_rtt)

@@ -13,23 +13,24 @@ from sadlab.paced.recipe import (
     RATES,
     SPECIAL_CODES,
     STOP,
+    Recipe,
 )
 
 CODES = len(RATES) + SPECIAL_CODES
 _DOWN_RATES = np.array([down for down, _ in RATES], np.float32)
 _TIMES = np.concatenate([np.arange(0.75, 12, 0.5), np.arange(12.5, 30), np.arange(31, 70, 3)])
 _TOTALS = np.geomspace(200, 40_000, 24)
-_OPENING_RATE = 125
+_OPENING_RATE = RATES[Recipe.opening][0]
 
 
 class Picks(NamedTuple):
-    """One load's picks, episode starts and lone frames. Time begins with the first."""
+    """One load's picks, episode starts and lone frames."""
 
     code: NDArray[np.int64]
     time: NDArray[np.float32]
 
     def since(self, start: float) -> "Picks":
-        """From the last symbol before `start` on."""
+        """From the last symbol before `start` on, on a clock that begins there."""
         first = max(0, int(np.searchsorted(self.time, start)) - 1)
         return Picks(self.code[first:], (self.time[first:] - np.float32(start)).clip(min=0))
 
@@ -37,7 +38,7 @@ class Picks(NamedTuple):
         """Frames a second downstream after each symbol."""
         starts = (self.code == CLIENT_START) | (self.code == BRIDGE_START)
         known = _DOWN_RATES[self.code.clip(0, len(RATES) - 1)]
-        return np.where(self.code >= 0, known, starts * np.float32(_OPENING_RATE))
+        return np.asarray(np.where(self.code >= 0, known, starts * _OPENING_RATE), np.float32)
 
     def totals(self) -> NDArray[np.float32]:
         """Frames sent downstream before each symbol."""
@@ -47,8 +48,8 @@ class Picks(NamedTuple):
     def steps(self) -> NDArray[np.float32]:
         """A row of measures for each symbol."""
         gaps = np.diff(self.time, prepend=np.float32(0))
-        amounts = [self.rates() / 50, self.totals() / 500, self.time / 2, gaps, gaps * 20]
-        return np.log1p(np.stack(amounts, 1, dtype=np.float32))
+        amounts = np.stack([self.rates(), self.totals(), self.time, gaps, gaps], 1)
+        return np.asarray(np.log1p(amounts / [50, 500, 2, 1, 0.05]), np.float32)
 
     def summary(self) -> NDArray[np.float32]:
         """A fixed number of measures: the rate by time and by frames sent, and the landmarks."""
@@ -82,4 +83,4 @@ def read_picks_file(path: Path) -> list[Picks]:
     with np.load(path) as file:
         code, time, ends = file["symbol"].astype(np.int64), file["time"], file["offsets"][1:-1]
     loads = zip(np.split(code, ends), np.split(time, ends), strict=True)
-    return [Picks(code, time - time[0]) for code, time in loads]
+    return [Picks(code, time) for code, time in loads]

@@ -25,11 +25,12 @@ NEGLIGIBLE = -30.0
 # Rates, down and up, that may be picked with no real traffic to justify them.
 _FREE_RATES = torch.tensor([700.0, 170.0])
 # After this many cells without a lull it is no page any more, and the rate just follows them.
-_BULK_CELLS = 20_000.0
-_BULK_RATE = 400.0
+_BULK_CELLS = 15_000.0
+_BULK_RATE = 300.0
 # The same goes for this many cells, down or up, that left no slot to spare.
-_BULK_PRESSURE = (6000.0, 1500.0)
+_BULK_PRESSURE = torch.tensor([6000.0, 1500.0])
 _UPLOAD_QUEUE = 64.0
+_MOST_COUNTED = 40_000.0
 _USUAL_RATE = 150.0
 
 _TABLE = torch.tensor(RATES).float()
@@ -72,10 +73,10 @@ class Policy(nn.Module):
 
     def situation(self, inputs: Tensor) -> tuple[Situation, Tensor]:
         """Every value is bounded or decays, so an hour into an episode looks like a minute."""
-        index, age, span, silence, idleness = inputs[:, 1:6].split(1, dim=1)
+        index, age, span, silence, idleness = torch.split(inputs[:, 1:6], 1, dim=1)
         queue, frames, real, total = (inputs[:, at:OBSERVED:4] for at in range(6, 10))
-        averages, pressure, sent, run, held, before = inputs[:, OBSERVED:].split(
-            [_AVERAGES, 2, 2, 1, 1, 1], dim=1
+        averages, pressure, sent, run, held, before = torch.split(
+            inputs[:, OBSERVED:], [_AVERAGES, 2, 2, 1, 1, 1], dim=1
         )
         current = torch.relu(1 - (index - _INDICES).abs())
         rate = current @ _TABLE
@@ -86,16 +87,25 @@ class Policy(nn.Module):
 
         latest = torch.cat([real_rate, real_rate, rate], 1)
         averages = latest + (averages - latest) * torch.exp(-span / _HORIZONS)
-        pressure = ((pressure + real) * saturated).clamp(max=2 * _BULK_CELLS)
-        sent = (sent + frames).clamp(max=2 * _BULK_CELLS)
+        pressure = ((pressure + real) * saturated).clamp(max=_MOST_COUNTED)
+        sent = (sent + frames).clamp(max=_MOST_COUNTED)
         cells = real.sum(1, keepdim=True)
-        run = ((run + cells) * (cells > _BULK_RATE * span).float()).clamp(max=2 * _BULK_CELLS)
+        run = (run + cells) * torch.exp(-span * (cells < _BULK_RATE * span).float())
+        pressed = (pressure > _BULK_PRESSURE).float().sum(1, keepdim=True)
+        run = (run + pressed * _BULK_CELLS).clamp(max=_MOST_COUNTED)
         held = (held * torch.relu(1 - (index - before).abs()) + span).clamp(max=30)
         memory = torch.cat([averages, pressure, sent, run, held, index], 1)
 
         may_stop, age = self._may_stop(age, span), age.clamp(max=60)
         public = [averages[:, 4:], sent, rate, 10 * held, 10 * age]
-        private = [averages[:, :4], pressure, run, queue, real_rate, total.clamp(max=2 * _BULK_CELLS)]
+        private = [
+            averages[:, :4],
+            pressure,
+            run,
+            queue,
+            real_rate,
+            total.clamp(max=_MOST_COUNTED),
+        ]
         pauses = torch.cat([silence, idleness], 1).clamp(max=8)
         usual = (1.5 * (averages[:, 2:3] + queue[:, :1]) - 250).clamp(min=140)
         features = torch.cat(
@@ -115,13 +125,15 @@ class Policy(nn.Module):
         )
 
         excess = _excess(real_rate + queue, frame_rate, rate, delivery)
-        # Tor backs off before a long queue can form, so full slots alone must raise the rate.
-        wanted = 1.15 * real_rate + (0.8 * real_rate + queue) * saturated * (delivery > 0.8).float()
+        # Tor backs off before a long queue can form, so full slots alone must raise the rate. It
+        # also takes long to recover from one segment below its own rate.
+        steady = 1.15 * torch.maximum(real_rate, averages[:, :2])
+        wanted = steady + (0.8 * real_rate + queue) * saturated * (delivery > 0.8).float()
         fitting = _cheapest(wanted, excess)
-        bulk = (run > _BULK_CELLS) | (pressure[:, :1] > _BULK_PRESSURE[0]) | (pressure[:, 1:] > _BULK_PRESSURE[1])
-        upload = saturated[:, 1:] * (queue[:, 1:] > _UPLOAD_QUEUE).float() * (use[:, :1] < 0.25).float()
-        urge = bulk.float() * -FORBIDDEN / 2 + 12 * upload
-        stop = (1 - may_stop * (silence >= 0.9).float()) * FORBIDDEN + 2 * idleness.clamp(max=20) - 5
+        upload = torch.logical_and(queue[:, 1:] > _UPLOAD_QUEUE, use[:, :1] < 0.25).float()
+        urge = (run > _BULK_CELLS).float() * -FORBIDDEN / 2 + 12 * upload * saturated[:, 1:]
+        early = 1 - may_stop * (silence >= 0.9).float()
+        stop = early * FORBIDDEN + 2 * idleness.clamp(max=20) - 5
         rules = [excess * FORBIDDEN + fitting * urge, stop]
         return Situation(features, current, fitting, torch.cat(rules, 1)), memory
 
@@ -151,11 +163,11 @@ def _excess(demand: Tensor, frame_rate: Tensor, rate: Tensor, delivery: Tensor) 
     free = _FREE_RATES * (delivery[:, :1] > 0.7).float()
     kept = torch.minimum(rate, 1.6 * frame_rate)
     limit = torch.maximum(torch.maximum(3 * demand, kept), free.clamp(min=100)) + 1
-    return ((limit[:, :1] < _DOWN_TO_JUSTIFY) | (limit[:, 1:] < _UP_TO_JUSTIFY)).float()
+    return torch.logical_or(limit[:, :1] < _DOWN_TO_JUSTIFY, limit[:, 1:] < _UP_TO_JUSTIFY).float()
 
 
 def _cheapest(wanted: Tensor, excess: Tensor) -> Tensor:
     log_wanted = torch.log(1 + wanted)
     lack = torch.relu(log_wanted[:, :1] - _LOG_DOWN) + torch.relu(log_wanted[:, 1:] - _LOG_UP)
     price = 10 * lack + _EXPENSE + 100 * excess
-    return (price <= price.amin(1, keepdim=True)).float()
+    return torch.le(price, price.amin(1, keepdim=True)).float()

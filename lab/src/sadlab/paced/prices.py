@@ -44,7 +44,7 @@ class Prices(nn.Module):
 
     def adjust(self, scenarios: Sequence[Scenario], spent: Tensor, pace: float) -> dict[str, float]:
         """`spent` has each scenario's dummies and added seconds. Returns the overheads."""
-        report = {}
+        report: dict[str, float] = {}
         for row, kind in enumerate(_MEASURED):
             which = [index for index, scenario in enumerate(scenarios) if scenario.kind == kind]
             if which:

@@ -16,6 +16,8 @@ from sadlab.paced.picks import CODES, Picks
 from sadlab.paced.recipe import SPECIAL_CODES
 
 BATCH = 128
+# A tree keeps every class's share in every node, so more would take gigabytes.
+FOREST_COPIES = 6
 # Epochs without a gain on validation before the learning rate drops, and how often it does.
 PATIENCE, DROPS = 2, 3
 
@@ -48,6 +50,7 @@ Reader = Callable[[Sample], Scores]
 
 
 def forest(copies: Sequence[Sample], classes: int) -> Reader:
+    copies = copies[:FOREST_COPIES]
     trees = ExtraTreesClassifier(150, min_samples_leaf=3, max_features=0.2, random_state=0)
     summaries = torch.cat([sample.summaries for sample in copies])
     trees.fit(summaries.numpy(), torch.cat([sample.targets for sample in copies]).numpy())
@@ -69,7 +72,11 @@ class _Network(nn.Module):
         self.layers = nn.ModuleList(nn.Linear(3 * width, 48) for width in (24, 48))
         self.summary = nn.Sequential(nn.Linear(summary_width, 160), nn.ReLU())
         self.head = nn.Sequential(
-            nn.Dropout(0.2), nn.Linear(256, 256), nn.ReLU(), nn.Dropout(0.3), nn.Linear(256, classes)
+            nn.Dropout(0.2),
+            nn.Linear(256, 256),
+            nn.ReLU(),
+            nn.Dropout(0.3),
+            nn.Linear(256, classes),
         )
 
     def forward(self, sample: Sample, rows: Tensor) -> Tensor:
@@ -89,7 +96,7 @@ class _Network(nn.Module):
     @torch.no_grad()
     def read(self, sample: Sample) -> Scores:
         self.eval()
-        batches = torch.arange(len(sample.targets)).split(BATCH)
+        batches = torch.split(torch.arange(len(sample.targets)), BATCH)
         return torch.cat([self(sample, rows) for rows in batches]).softmax(1).numpy()
 
 

@@ -47,13 +47,13 @@ class Recipe:
     segments_ms: tuple[int, ...] = (1000, 1000, 2000)
     # An episode may stop only at ages that are this factor apart. 1 permits every boundary.
     stop_spacing: float = 1.3
-    # The price of a nat of divergence from the prior. It fades to 0 by half-way.
-    prior: float = 0.0
+    # The price of a nat of divergence from the prior. It begins at this, and falls to 0.3 of it.
+    prior: float = 0.1
 
 
 # The costs are a little under each level's limits, since other loads cost a little more or less.
 RECIPES = {
-    "standard": Recipe(Costs(1.35, 0.475), Costs(1.3, 0.56), steps=700, prior=0.1),
-    "light": Recipe(Costs(0.8, 0.3), Costs(0.8, 0.4), steps=200, after="standard"),
-    "strong": Recipe(Costs(2.4, 0.7), Costs(2.2, 0.9), steps=200, after="standard"),
+    "standard": Recipe(Costs(1.36, 0.48), Costs(1.28, 0.56), steps=325),
+    "light": Recipe(Costs(0.8, 0.3), Costs(0.8, 0.4), steps=125, after="standard"),
+    "strong": Recipe(Costs(2.4, 0.7), Costs(2.2, 0.9), steps=125, after="standard"),
 }

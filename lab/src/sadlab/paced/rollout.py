@@ -40,7 +40,7 @@ def play(policy: Policy, links: Links) -> Rollout:
     situations, rows = [], []
     for turn in range(MAX_PICKS):
         going = ~step.finished
-        running, memory = running[going], memory[going]
+        running, memory = running[going], memory[torch.from_numpy(going)]
         if len(running) == 0:
             break
         seen = torch.from_numpy(step.observation[going])

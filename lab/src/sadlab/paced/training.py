@@ -72,19 +72,17 @@ class Trainer(nn.Module):
         spent, told = cost(rollout.link, rollout.so_far)
         known = [told[:, None], (prices[:, :2] * torch.tensor([2000, 10])).log()[rollout.link]]
         outlook = [rollout.situation.features, rollout.foresight.log1p() * 0.5 - 1, *known]
-        diverged = self._improve(
+        self._improve(
             rollout,
             torch.cat([*outlook, context[rollout.link]], 1),
             spent,
             cost(torch.arange(len(chosen)), final)[0],
-            self.recipe.prior * max(0.0, 1 - 2 * progress) ** 2 * prices[rollout.link, 2],
+            self.recipe.prior * max(0.3, 1 - 2 * progress) * prices[rollout.link, 2],
         )
         kinds = np.array([scenario.kind for scenario in scenarios])
         report = self.prices.adjust(scenarios, final, calm)
         recorded = kinds == Kind.RECORDED
-        nats = diverged[recorded[rollout.link]].sum() / recorded.sum()
-        told = leak[torch.arange(len(chosen)), final[:, 2].long()][recorded].mean()
-        return {"recognised": float(recognised[recorded].mean()), "told": float(told), "nats": float(nats), **report}
+        return {"recognised": float(recognised[recorded].mean()), **report}
 
     def _observe(
         self, links: Links, scenarios: Sequence[Scenario], context: Tensor
@@ -94,7 +92,8 @@ class Trainer(nn.Module):
         site = torch.from_numpy(np.searchsorted(self.sites, labels))
         leak = torch.zeros(len(scenarios), MAX_SYMBOLS + 1)
         recognised = np.zeros(len(scenarios), np.bool_)
-        for which in np.array_split(np.flatnonzero(labels != UNMONITORED), MINIBATCHES):
+        pages = np.flatnonzero(labels != UNMONITORED)
+        for which in np.array_split(pages, min(MINIBATCHES, len(pages))):
             seen = Sightings.of(links, which, context[which])
             verdicts = self.observer(seen)
             link = torch.from_numpy(which)[seen.link]
@@ -108,8 +107,7 @@ class Trainer(nn.Module):
 
     def _improve(
         self, rollout: Rollout, outlook: Tensor, spent: Tensor, total: Tensor, nat_price: Tensor
-    ) -> Tensor:
-        """Returns each pick's divergence from the prior."""
+    ) -> None:
         context = outlook[:, -CONTEXT:]
         with torch.no_grad():
             expected = self.critic(outlook)[:, 0]
@@ -133,7 +131,6 @@ class Trainer(nn.Module):
             self._descend(divergence(chances.detach(), guess).mean(), self.prior)
             error = nn.functional.smooth_l1_loss(self.critic(outlook[rows])[:, 0], target[rows])
             self._descend(error, self.critic)
-        return diverged
 
     def _descend(self, loss: Tensor, part: nn.Module) -> None:
         self.optimizer.zero_grad()
@@ -163,7 +160,9 @@ def _from_here_on(rollout: Rollout, values: Tensor) -> Tensor:
     return sums[rollout.turn, rollout.link]
 
 
-def train(recipe: Recipe, pages: Sequence[Load], stem: Path, start: Trainer | None = None) -> Trainer:
+def train(
+    recipe: Recipe, pages: Sequence[Load], stem: Path, start: Trainer | None = None
+) -> Trainer:
     """Resumes from the checkpoint at `stem`; else begins afresh, or with the weights of `start`."""
     torch.manual_seed(0)
     trainer, done = Trainer(recipe, pages), 0
@@ -180,7 +179,7 @@ def train(recipe: Recipe, pages: Sequence[Load], stem: Path, start: Trainer | No
         if step % POOL_STEPS == 0:
             torch.manual_seed(step)
             rng = np.random.default_rng([recipe.steps, step])
-            pool = [draw_scenario(pages, rng) for _ in range(min(POOL_SIZE, 4 * len(pages)))]
+            pool = [draw_scenario(pages, rng) for _ in range(min(POOL_SIZE, 4 * len(pages) + 100))]
             cells = Cells.of(pool)
         steps.set_postfix(trainer.step(pool, cells, step / recipe.steps), refresh=False)
         if (step + 1) % POOL_STEPS == 0 or step + 1 == recipe.steps:

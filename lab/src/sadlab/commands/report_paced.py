@@ -1,0 +1,40 @@
+"""`sad-lab report-paced`: the tables on `paced` that go beyond the comparison."""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from sadlab.arena import Arena
+from sadlab.commands.options import add_common, read_worlds
+from sadlab.engine import Engine
+from sadlab.paced.report import by_site, other_loads
+from sadlab.presets import PRESETS
+from sadlab.report import page
+
+LEVELS = ("light", "standard", "strong")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_common(parser)
+    parser.add_argument(
+        "--out", type=Path, default=Path("runs/report"), help="the folder (default: runs/report)"
+    )
+    parser.add_argument("--models", type=Path, help="a model folder, in place of the shipped one")
+
+
+def run(args: argparse.Namespace) -> None:
+    traces, budget = read_worlds(args)[0], PRESETS[args.preset].budget
+    engines = {level: Engine("paced", level, models=args.models) for level in LEVELS}
+    arenas = {level: Arena(traces, engine, args.cache) for level, engine in engines.items()}
+    files = " ".join(path.name for path in args.traces)
+    source = f"`sad-lab report-paced {files} --preset {args.preset}`"
+    sections: dict[str, Callable[[], page.Section]] = {
+        "by-site": lambda: by_site(list(arenas.items()), budget),
+        "other-loads": lambda: other_loads(arenas["standard"], engines["standard"], budget),
+    }
+    for name, compute in sections.items():
+        section = compute()
+        section = replace(section, paragraphs=[*section.paragraphs, source])
+        page.write(args.out / "paced.md", "The paced profile, in more detail", name, section)
+        print(f"Wrote {name} to {args.out / 'paced.md'}", flush=True)

@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+import torch
+
+from sadlab.arena import Arena
+from sadlab.attacks.base import Budget
+from sadlab.cli import main
+from sadlab.engine import Engine
+from sadlab.overhead import overhead
+from sadlab.paced.attack import read_picks, simulate_picks
+from sadlab.paced.export import export
+from sadlab.paced.link import TICKS, Cells, Links
+from sadlab.paced.loads import Load, Scenario, following, heavy, loads_of, traces_of
+from sadlab.paced.policy import Policy
+from sadlab.paced.recipe import RATES, RECIPES, STOP
+from sadlab.paced.report import page_began
+from sadlab.paced.rollout import play
+from sadlab.paced.sites import training_pages, unseen_sites
+from sadlab.split import split
+from sadlab.traces import DOWN, UP
+
+pytestmark = pytest.mark.usefixtures("needs_engine")
+levels = pytest.mark.parametrize("level", RECIPES)
+
+
+def flow(way, rate, seconds):
+    direction = np.full(int(rate * seconds), way, np.int8)
+    direction[31::31] *= -1
+    return Load(direction, np.linspace(0, seconds, len(direction), dtype=np.float32), 0)
+
+
+def cost(level, load):
+    traces = traces_of([load])
+    return overhead(traces, Engine("paced", level)(traces, 0))
+
+
+def test_the_training_link_agrees_with_the_engine(tmp_path, make_loads):
+    torch.manual_seed(0)
+    recipe = RECIPES["standard"]
+    policy = Policy(recipe)
+    export({"standard": (recipe, policy)}, tmp_path / "paced")
+    recorded = loads_of(make_loads(sites=30, visits=5))
+    for loads in (recorded, [heavy(load) for load in recorded]):
+        scenarios = [Scenario(load) for load in loads]
+        links = Links(scenarios, Cells.of(scenarios), np.arange(len(loads)), recipe)
+        play(policy, links)
+        traces = traces_of(loads)
+        engine = overhead(traces, Engine(models=tmp_path)(traces, 0))
+        seconds = sum(load.time[-1] for load in loads)
+        frames = links.state["all_frames"].sum()
+        assert frames / len(traces.direction) == pytest.approx(1 + engine.bandwidth, rel=0.06)
+        delay = links.state["delay"].sum() / TICKS
+        assert 1 + delay / seconds == pytest.approx(1 + engine.time, rel=0.06)
+
+
+def test_training_sees_no_held_out_load_or_site(make_loads):
+    traces = make_loads(sites=10, visits=10)
+    unseen, pages = unseen_sites(traces), training_pages(traces)
+    assert len(unseen) == 2
+    assert {page.label for page in pages} == set(traces.label.tolist()) - set(unseen.tolist())
+    allowed = {load.time.tobytes() for load in loads_of(traces.select(split(traces).train))}
+    assert all(page.time.tobytes() in allowed for page in pages)
+
+
+def test_trained_models_run_and_are_reported(tmp_path, make_loads):
+    make_loads(sites=5, visits=5).save(tmp_path / "loads.npz")
+    common = [str(tmp_path / "loads.npz"), f"--cache={tmp_path / 'cache'}"]
+    assert main(["train-paced", *common, f"--out={tmp_path / 'paced'}", "--effort=0.004"]) == 0
+    flags = [f"--out={tmp_path}", f"--models={tmp_path}", "--preset=tiny"]
+    assert main(["report-paced", *common, *flags]) == 0
+    report = (tmp_path / "paced.md").read_text()
+    for row in ("| light |", "| strong |", "| Heavy | +", "| Overlapping another | +"):
+        assert row in report
+
+
+def test_the_picks_attacker_tells_a_page_from_a_long_download(tmp_path):
+    shapes = [flow(DOWN, 50, 2), flow(DOWN, 100, 40)]
+    traces = traces_of([load._replace(label=site) for site, load in enumerate(shapes)] * 20)
+    result = read_picks(Arena(traces, Engine(), tmp_path), Budget(epochs=3, copies=1))
+    assert result.accuracy == 1
+
+
+def test_the_picks_give_the_frames(make_loads):
+    defended, picks = simulate_picks(Engine(), make_loads(sites=3, visits=1), 0)
+    for index, load in enumerate(picks):
+        assert STOP in load.code
+        assert load.code.max() < len(RATES)
+        down = np.sum(defended.direction[defended.span(index)] == DOWN)
+        assert load.totals()[-1] == pytest.approx(down, rel=0.05)
+
+
+def test_a_following_page_is_found_on_the_defended_clock():
+    load = following(flow(DOWN, 2000, 1), flow(UP, 10, 1), np.random.default_rng(0))
+    defended = Engine()(traces_of([load]), 0)
+    last_ten = defended.time[defended.real][-10:]
+    assert page_began(load, defended, 0) == last_ten[0] > load.start
+
+
+@levels
+@pytest.mark.parametrize("way", [DOWN, UP])
+def test_a_bulk_transfer_reaches_its_rate_with_little_padding(level, way):
+    spent = cost(level, flow(way, 11_000, 17))
+    assert 1 / (1 + spent.time) > 0.6
+    assert spent.bandwidth < 0.5
+
+
+@levels
+def test_a_long_stream_neither_stalls_nor_runs_away(level):
+    spent = cost(level, flow(DOWN, 600, 300))
+    assert spent.time < 0.5
+    assert spent.bandwidth < 1
+
+
+@levels
+def test_padding_falls_and_ends_after_a_long_download(level):
+    defended = Engine("paced", level)(traces_of([flow(DOWN, 2000, 90)]), 0)
+    after = defended.time - defended.time[defended.real][-1]
+    assert after[-1] < 35
+    assert np.sum(after > 0) < 15_000

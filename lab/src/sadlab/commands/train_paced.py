@@ -9,7 +9,7 @@ import torch
 from sadlab import store
 from sadlab.formats import read
 from sadlab.paced.export import export
-from sadlab.paced.recipe import RECIPES
+from sadlab.paced.recipe import BASE, RECIPES, Recipe
 from sadlab.paced.sites import training_pages
 from sadlab.paced.training import Trainer, train
 
@@ -34,11 +34,13 @@ def run(args: argparse.Namespace) -> None:
     torch.set_flush_denormal(True)
     traces = read(args.traces)
     pages = training_pages(traces)
-    trained: dict[str, Trainer] = {}
-    for level, recipe in RECIPES.items():
-        start = trained[recipe.after] if recipe.after else None
+
+    def finished(name: str, recipe: Recipe, start: Trainer | None = None) -> Trainer:
         recipe = replace(recipe, steps=max(1, round(recipe.steps * args.effort)))
         depends_on = store.fingerprint(traces), recipe, start and start.recipe
-        trained[level] = train(recipe, pages, store.entry(args.cache, level, *depends_on), start)
-    export({level: (each.recipe, each.policy) for level, each in trained.items()}, args.out)
+        return train(recipe, pages, store.entry(args.cache, name, *depends_on), start)
+
+    base = finished("base", BASE)
+    trained = {level: finished(level, recipe, base) for level, recipe in RECIPES.items()}
+    export({level: (each.recipe, each.average) for level, each in trained.items()}, args.out)
     print(f"Wrote {', '.join(trained)} to {args.out}")

@@ -13,6 +13,9 @@ from sadlab.paced.recipe import RATES, SPECIAL_CODES
 WIDTH = 96
 WAVES = 10
 CONTEXT = 4
+# Added to each chance before its logarithm is taken. So a load that the observer nearly names costs
+# much, and one that it gets very wrong is no gain.
+CHANCE_FLOOR = 0.1
 
 
 class Sightings(NamedTuple):
@@ -66,3 +69,13 @@ class Observer(nn.Module):
         so_far = running - (running - each).index_select(0, first)
         log_odds: Tensor = self.verdict(self.evidence(0.15 * so_far + 0.5 * each))
         return log_odds.log_softmax(1)
+
+
+def score(chances: Tensor, site: Tensor) -> Tensor:
+    """How much better than a blind guess each row of chances is.
+
+    The sum makes it a proper score, which the true chances maximise. So the model cannot gain by
+    misleading this observer in ways that a retrained one would see through.
+    """
+    gains = ((chances + CHANCE_FLOOR) / (1 / chances.shape[1] + CHANCE_FLOOR)).log()
+    return gains.gather(1, site[:, None])[:, 0] + CHANCE_FLOOR * gains.sum(1)

@@ -15,6 +15,15 @@ from sadlab.paced.recipe import Recipe
 
 GAIN = 0.2
 _MEASURED = (Kind.RECORDED, Kind.HEAVY)
+# Where kinds of traffic look alike and want different picks, recorded loads count most.
+_WEIGHTS = {
+    Kind.RECORDED: 1.0,
+    Kind.HEAVY: 0.25,
+    Kind.SCALED: 0.12,
+    Kind.JOINED: 0.15,
+    Kind.STREAM: 0.3,
+    Kind.BLIP: 1.0,
+}
 
 
 class Prices(nn.Module):
@@ -40,7 +49,8 @@ class Prices(nn.Module):
             shares = np.exp(recorded + heaviness * (heavy - recorded))
             return [*shares / self.typical / [scenario.size, 1 / scenario.speed], 1]
 
-        return torch.tensor([price(scenario) for scenario in scenarios], dtype=torch.float32)
+        prices = torch.tensor([price(scenario) for scenario in scenarios], dtype=torch.float32)
+        return prices * torch.tensor([[_WEIGHTS[scenario.kind]] for scenario in scenarios])
 
     def adjust(self, scenarios: Sequence[Scenario], spent: Tensor, pace: float) -> dict[str, float]:
         """`spent` has each scenario's dummies and added seconds. Returns the overheads."""

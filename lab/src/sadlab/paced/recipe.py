@@ -41,19 +41,19 @@ class Recipe:
     recorded: Costs
     heavy: Costs
     steps: int
-    # The level whose finished weights this one starts from.
-    after: str | None = None
     opening: int = 2
     segments_ms: tuple[int, ...] = (1000, 1000, 2000)
     # An episode may stop only at ages that are this factor apart. 1 permits every boundary.
     stop_spacing: float = 1.3
     # The price of a nat of divergence from the prior. It begins at this, and falls to 0.3 of it.
-    prior: float = 0.1
+    prior: float = 0.15
 
 
+# Every level starts from this model's weights.
+BASE = Recipe(Costs(1.36, 0.475), Costs(1.32, 0.56), steps=425)
 # The costs are a little under each level's limits, since other loads cost a little more or less.
 RECIPES = {
-    "standard": Recipe(Costs(1.36, 0.48), Costs(1.28, 0.56), steps=325),
-    "light": Recipe(Costs(0.8, 0.3), Costs(0.8, 0.4), steps=125, after="standard"),
-    "strong": Recipe(Costs(2.4, 0.7), Costs(2.2, 0.9), steps=125, after="standard"),
+    "standard": Recipe(Costs(1.37, 0.483), Costs(1.34, 0.57), steps=200, prior=0.1),
+    "light": Recipe(Costs(0.8, 0.3), Costs(0.8, 0.4), steps=125),
+    "strong": Recipe(Costs(2.4, 0.7), Costs(2.2, 0.9), steps=125),
 }

@@ -12,7 +12,7 @@ from tqdm import trange
 from sadlab import store
 from sadlab.paced.link import FORESEEN, MAX_SYMBOLS, Cells, Links
 from sadlab.paced.loads import Kind, Load, Scenario, draw_scenario
-from sadlab.paced.observer import CONTEXT, Observer, Sightings
+from sadlab.paced.observer import CONTEXT, Observer, Sightings, score
 from sadlab.paced.policy import FEATURES, Policy, Situation
 from sadlab.paced.prices import Prices
 from sadlab.paced.prior import Prior, divergence
@@ -24,10 +24,9 @@ LINKS = 1280
 MINIBATCHES = 12
 # Scenarios are drawn anew after so many steps, which is also when progress is saved.
 POOL_STEPS, POOL_SIZE = 25, 7680
-# Added to the observer's chance of the right site before taking its logarithm. So a load that it
-# nearly names costs much, and one that it gets very wrong is no gain.
-CHANCE_FLOOR = 0.1
-LEAK_WEIGHT = 1.5
+LEAK_WEIGHT = 2.2
+# The model and the prices circle round the budget, so the model that ships is a running average.
+AVERAGE_STEPS = 20
 LOOKAHEAD = 0.85
 CLIP = 0.2
 
@@ -38,6 +37,7 @@ class Trainer(nn.Module):
         self.recipe, self.pages = recipe, pages
         self.sites = np.unique([page.label for page in pages])
         self.policy = Policy(recipe)
+        self.average = Policy(recipe).requires_grad_(False)
         self.observer = Observer(len(self.sites))
         self.prior = Prior()
         self.critic = nn.Sequential(
@@ -79,6 +79,9 @@ class Trainer(nn.Module):
             cost(torch.arange(len(chosen)), final)[0],
             self.recipe.prior * max(0.3, 1 - 2 * progress) * prices[rollout.link, 2],
         )
+        share = 1 / min(AVERAGE_STEPS, 1 + progress * self.recipe.steps)
+        for mean, latest in zip(self.average.parameters(), self.policy.parameters(), strict=True):
+            mean.lerp_(latest.detach(), share)
         kinds = np.array([scenario.kind for scenario in scenarios])
         report = self.prices.adjust(scenarios, final, calm)
         recorded = kinds == Kind.RECORDED
@@ -100,8 +103,7 @@ class Trainer(nn.Module):
             right = verdicts.gather(1, site[link, None])[:, 0]
             last = torch.cat([seen.link.diff() > 0, torch.tensor([True])])
             self._descend(-right.mean() - right[last].mean(), self.observer)
-            chance = (right.detach().exp() + CHANCE_FLOOR) / (1 / len(self.sites) + CHANCE_FLOOR)
-            leak[link, seen.position + 1] = chance.log()
+            leak[link, seen.position + 1] = score(verdicts.detach().exp(), site[link])
             recognised[link[last]] = verdicts[last].argmax(1) == site[link[last]]
         return leak, recognised
 

@@ -3,7 +3,8 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{self, Command};
-use std::{env, fs};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
 use sad_pt::testnet::Programs;
 use sad_pt::testnet::web::Site;
@@ -36,10 +37,23 @@ impl Chutney {
             .env("CHUTNEY_CONTROLLING_PID", process::id().to_string())
             .env("CHUTNEY_CONFIG_PHASE", phase)
             .env("CHUTNEY_LAUNCH_PHASE", phase)
-            .env("CHUTNEY_START_TIME", "300")
             .env("CHUTNEY_TOR_SANDBOX", "0")
             .env("CHUTNEY_DNS_CONF", "/dev/null");
         command.status().is_ok_and(|status| status.success())
+    }
+
+    /// Chutney's own wait needs the bridge to reach a bridge authority, which tor tries only once.
+    fn wait_for_bootstrap(&self, node: &str) {
+        let log = self.data.path().join("nodes").join(node).join("notice.log");
+        let start = Instant::now();
+        loop {
+            let log = fs::read_to_string(&log).unwrap_or_default();
+            if log.contains("Bootstrapped 100%") {
+                return;
+            }
+            assert!(start.elapsed() < Duration::from_secs(300), "{log}");
+            thread::sleep(Duration::from_secs(1));
+        }
     }
 }
 
@@ -57,10 +71,11 @@ async fn chutney_network_carries_a_page_through_the_bridge() {
         programs: Programs::find(None, Path::new(env!("CARGO_BIN_EXE_sad-pt"))).unwrap(),
         data: TempDir::new().unwrap(),
     };
-    for phase in ["1", "2"] {
-        for action in ["configure", "start", "wait_for_bootstrap"] {
+    for (phase, node) in [("1", "005br"), ("2", "006bc")] {
+        for action in ["configure", "start"] {
             assert!(chutney.run(action, phase), "{action} in phase {phase}");
         }
+        chutney.wait_for_bootstrap(node);
     }
 
     let client = chutney.data.path().join("nodes/006bc");

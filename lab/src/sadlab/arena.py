@@ -33,6 +33,13 @@ def undefended(traces: Traces, seed: int) -> Traces:
     return traces
 
 
+def at_other_speeds(traces: Traces, copy: int) -> Traces:
+    """Each load a little faster or slower, except in copy 0."""
+    speeds = np.random.default_rng(copy).lognormal(0, SPEED_SPREAD if copy else 0, len(traces))
+    stretch = speeds.astype(np.float32).repeat(traces.lengths)
+    return replace(traces, time=traces.require_time("varying a load's speed") * stretch)
+
+
 def cpu_seconds() -> float:
     """Of this process and the simulators that it has run."""
     return sum(os.times()[:4])
@@ -144,11 +151,8 @@ class Arena:
         """
         if copy == 0:
             return self.training(0)
-        loads = self.traces.select(self.split.train)
-        speeds = np.random.default_rng(copy).lognormal(0, SPEED_SPREAD, len(loads))
-        stretch = speeds.astype(np.float32).repeat(loads.lengths)
-        time = loads.require_time("varying a load's speed") * stretch
-        return self.defense(replace(loads, time=time), FIRST_TRAINING_SEED + copy)
+        loads = at_other_speeds(self.traces.select(self.split.train), copy)
+        return self.defense(loads, FIRST_TRAINING_SEED + copy)
 
     @cached_property
     def _leaves_nothing_to_chance(self) -> bool:

@@ -9,7 +9,14 @@ from typing import Any
 import numpy as np
 
 from sadlab import store
-from sadlab.arena import FIRST_TRAINING_SEED, TEST_SEED, VALIDATION_SEED, Arena, cpu_seconds
+from sadlab.arena import (
+    FIRST_TRAINING_SEED,
+    TEST_SEED,
+    VALIDATION_SEED,
+    Arena,
+    at_other_speeds,
+    cpu_seconds,
+)
 from sadlab.attacks.base import Budget
 from sadlab.engine import Engine
 from sadlab.errors import LabError
@@ -56,14 +63,6 @@ def remembered_attack(arena: Arena, name: str, source: Source, budget: Budget) -
     return Result("picks", validation, test, saved["cpu"])
 
 
-def varied(traces: Traces, copy: int) -> Traces:
-    """Each load a little faster or slower. A model picks much the same for the same load, so this
-    teaches an attacker more than a new seed alone."""
-    speeds = np.exp(np.random.default_rng(copy).normal(0, 0.06 if copy else 0, len(traces)))
-    stretch = speeds.astype(np.float32).repeat(traces.lengths)
-    return replace(traces, time=traces.require_time("the paced profile") * stretch)
-
-
 def _attack(arena: Arena, source: Source, budget: Budget) -> Result:
     """A forest, a network or their mean: whichever does best on validation."""
     training, validation, test = map(arena.traces.select, arena.split)
@@ -75,7 +74,10 @@ def _attack(arena: Arena, source: Source, budget: Budget) -> Result:
         return Sample.of(source(traces, seed), targets)
 
     numbers = range(budget.copies or UNLIMITED_COPIES)
-    copies = [sample(varied(training, copy), FIRST_TRAINING_SEED + copy) for copy in numbers]
+    # A model picks much the same for the same load, so a new seed alone would teach little.
+    copies = [
+        sample(at_other_speeds(training, copy), FIRST_TRAINING_SEED + copy) for copy in numbers
+    ]
     held_out = sample(validation, VALIDATION_SEED), sample(test, TEST_SEED)
     forest = readers.forest(copies, len(sites) + 1)
     network = readers.network(copies, held_out[0], len(sites) + 1, budget.epochs)

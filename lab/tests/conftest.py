@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
+import torch
 
 from sadlab.engine import find_binary
 from sadlab.errors import LabError
 from sadlab.traces import UNMONITORED, Traces, offsets_of
+
+# The tests' networks are tiny, and on a busy machine threads only wait for each other.
+torch.set_num_threads(1)
 
 
 def made_up_loads(sites=4, visits=20, unmonitored=0, seed=0):

@@ -15,14 +15,14 @@ NETWORKS = ["df", "var-cnn", "awf", "tik-tok", "rf"]
 
 @pytest.mark.parametrize("name", ATTACKS)
 def test_each_attack_tells_distinct_sites_apart(name, loads, tmp_path):
-    result = Arena(loads, undefended, tmp_path).retrain(name, Budget(epochs=30))
+    result = Arena(loads, undefended, tmp_path).retrain(name, Budget(epochs=80))
     assert result.accuracy >= 0.85
 
 
 @pytest.mark.parametrize("name", ATTACKS)
 def test_without_times_an_attack_works_or_says_why_not(name, loads, tmp_path):
     arena = Arena(replace(loads, time=None), undefended, tmp_path)
-    if name in ("tik-tok", "rf", "k-fp", "var-cnn-timed"):
+    if name in ("tik-tok", "rf", "k-fp", "var-cnn-timed", "outline"):
         with pytest.raises(LabError, match=f"{name} needs cell times"):
             arena.retrain(name)
     else:

@@ -21,7 +21,7 @@ def test_the_tiny_preset_runs_every_experiment(needs_engine, make_loads, tmp_pat
     assert run("report", make_loads(unmonitored=30), tmp_path, f"--out={out}") == 0
     text = (out / "paper.md").read_text() + (out / "comparison.md").read_text()
     assert re.findall(r"<!-- begin (\S+) -->", text) == list(EXPERIMENTS)
-    assert all((out / plot).stat().st_size for plot in re.findall(r"\((\S+\.png)\)", text))
+    assert all((out / plot).stat().st_size for plot in re.findall(r"\]\((\S+\.png)\)", text))
     assert re.search(
         r"\| `paper` \| \+[34]\d% \| \+0% \| [\d.]+% .* \| [\d.]+% \| [\d.]+% \|", text
     )

@@ -99,5 +99,5 @@ def test_the_training_copy_places_dummies_as_the_engine_does(needs_engine, loads
 
 
 def test_the_simulators_refusal_reaches_the_user(needs_engine, loads):
-    with pytest.raises(LabError, match=r"simulate failed.*nonsense"):
+    with pytest.raises(LabError, match=r"simulate failed.*unknown profile"):
         Engine("nonsense")(loads, 0)

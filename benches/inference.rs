@@ -78,19 +78,20 @@ fn consume(answer: Vec<f32>) {
 
 /// One question for each model of the plan, since a link moves between them.
 fn questions(plan: &Plan) -> Vec<Question> {
-    let question = |model: ModelId, inputs: usize| Question {
+    let question = |model: ModelId, inputs: usize, usual: f32| Question {
         model,
         input: (0..inputs)
-            .map(|place| if place % 10 == 0 { 1.0 } else { -1.0 })
+            .map(|place| if place % 10 == 0 { 1.0 } else { usual })
             .collect(),
     };
     match plan {
         Plan::Paper(plan) => plan
             .submodels
             .iter()
-            .map(|submodel| question(submodel.model, submodel.segment))
+            .map(|submodel| question(submodel.model, submodel.segment, -1.0))
             .collect(),
-        Plan::Paced(plan) => vec![question(plan.model, plan.policy.inputs())],
+        // Its inputs are counts and times, which are never negative.
+        Plan::Paced(plan) => vec![question(plan.model, plan.policy.inputs(), 2.0)],
     }
 }
 

@@ -54,6 +54,6 @@ BASE = Recipe(Costs(1.36, 0.475), Costs(1.32, 0.56), steps=425)
 # The costs are a little under each level's limits, since other loads cost a little more or less.
 RECIPES = {
     "standard": Recipe(Costs(1.35, 0.49), Costs(1.33, 0.57), steps=200, prior=0.1),
-    "light": Recipe(Costs(0.8, 0.3), Costs(0.8, 0.4), steps=125),
+    "light": Recipe(Costs(1.02, 0.58), Costs(1.02, 0.68), steps=125),
     "strong": Recipe(Costs(2.4, 0.7), Costs(2.2, 0.9), steps=125),
 }

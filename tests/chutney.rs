@@ -37,6 +37,7 @@ impl Chutney {
             .env("CHUTNEY_CONTROLLING_PID", process::id().to_string())
             .env("CHUTNEY_CONFIG_PHASE", phase)
             .env("CHUTNEY_LAUNCH_PHASE", phase)
+            .env("CHUTNEY_START_TIME", "300")
             .env("CHUTNEY_TOR_SANDBOX", "0")
             .env("CHUTNEY_DNS_CONF", "/dev/null");
         command.status().is_ok_and(|status| status.success())
@@ -59,7 +60,7 @@ impl Chutney {
 
 impl Drop for Chutney {
     fn drop(&mut self) {
-        self.run("stop", "2");
+        self.run("stop", "3");
     }
 }
 
@@ -71,7 +72,10 @@ async fn chutney_network_carries_a_page_through_the_bridge() {
         programs: Programs::find(None, Path::new(env!("CARGO_BIN_EXE_sad-pt"))).unwrap(),
         data: TempDir::new().unwrap(),
     };
-    for (phase, node) in [("1", "005br"), ("2", "006bc")] {
+    for action in ["configure", "start", "wait_for_bootstrap"] {
+        assert!(chutney.run(action, "1"), "{action} in phase 1");
+    }
+    for (phase, node) in [("2", "005br"), ("3", "006bc")] {
         for action in ["configure", "start"] {
             assert!(chutney.run(action, phase), "{action} in phase {phase}");
         }

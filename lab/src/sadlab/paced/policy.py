@@ -24,6 +24,8 @@ NEGLIGIBLE = -30.0
 
 # Rates, down and up, that may be picked with no real traffic to justify them.
 _FREE_RATES = torch.tensor([700.0, 170.0])
+# A rate above this one is not even kept without it. Only bulk transfers get there.
+_MOST_KEPT = 2200.0
 # After this many cells without a lull it is no page any more, and the rate just follows them.
 _BULK_CELLS = 15_000.0
 _BULK_RATE = 300.0
@@ -161,7 +163,7 @@ class Policy(nn.Module):
 def _excess(demand: Tensor, frame_rate: Tensor, rate: Tensor, delivery: Tensor) -> Tensor:
     """1 for rates that neither real traffic nor the link's capacity can justify."""
     free = _FREE_RATES * (delivery[:, :1] > 0.7).float()
-    kept = torch.minimum(rate, 1.6 * frame_rate)
+    kept = torch.minimum(rate, 1.6 * frame_rate).clamp(max=_MOST_KEPT)
     limit = torch.maximum(torch.maximum(3 * demand, kept), free.clamp(min=100)) + 1
     return torch.logical_or(limit[:, :1] < _DOWN_TO_JUSTIFY, limit[:, 1:] < _UP_TO_JUSTIFY).float()
 

@@ -44,12 +44,12 @@ impl Chutney {
     }
 
     /// Chutney's own wait needs the bridge to reach a bridge authority, which tor tries only once.
-    fn wait_for_bootstrap(&self, node: &str) {
+    fn wait_for_log(&self, node: &str, line: &str) {
         let log = self.data.path().join("nodes").join(node).join("notice.log");
         let start = Instant::now();
         loop {
             let log = fs::read_to_string(&log).unwrap_or_default();
-            if log.contains("Bootstrapped 100%") {
+            if log.contains(line) {
                 return;
             }
             assert!(start.elapsed() < Duration::from_secs(300), "{log}");
@@ -79,7 +79,8 @@ async fn chutney_network_carries_a_page_through_the_bridge() {
         for action in ["configure", "start"] {
             assert!(chutney.run(action, phase), "{action} in phase {phase}");
         }
-        chutney.wait_for_bootstrap(node);
+        chutney.wait_for_log(node, "Bootstrapped 100%");
+        chutney.wait_for_log("005br", "Registered server transport 'sad'");
     }
 
     let client = chutney.data.path().join("nodes/006bc");

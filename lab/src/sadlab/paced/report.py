@@ -63,7 +63,8 @@ def other_loads(arena: Arena, engine: Engine, budget: Budget) -> Section:
     for name, shape in SHAPES.items():
         reshaped = Reshaped(engine, shape)
         cost = reshaped.cost(arena.traces.select(arena.split.test))
-        result = remembered_attack(arena, name, reshaped.picks, budget)
+        # A model may change on these loads alone, which the arena's key would not show.
+        result = remembered_attack(arena, f"{name} {cost}", reshaped.picks, budget)
         rows.append([name, added(cost.bandwidth), added(cost.time), with_interval(result)])
     return Section("Other loads", [table(["Loads", "Bandwidth", "Time", "Accuracy"], rows)])
 

@@ -24,7 +24,7 @@ NEGLIGIBLE = -30.0
 
 # Rates, down and up, that may be picked with no real traffic to justify them.
 _FREE_RATES = torch.tensor([700.0, 170.0])
-# A rate above this one is not even kept without it. Only bulk transfers get there.
+# A rate above this one is not even kept without it. Bulk and heavy loads get there.
 _MOST_KEPT = 2200.0
 # After this many cells without a lull it is no page any more, and the rate just follows them.
 _BULK_CELLS = 15_000.0

@@ -6,6 +6,7 @@ print(best.attack, best.accuracy, best.interval, arena.overhead)
 """
 
 import os
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -43,6 +44,20 @@ def at_other_speeds(traces: Traces, copy: int) -> Traces:
 def cpu_seconds() -> float:
     """Of this process and the simulators that it has run."""
     return sum(os.times()[:4])
+
+
+def remembered_result(stem: Path, attack: str, run: Callable[[], Result]) -> Result:
+    """Runs an attack once, and keeps its guesses and the CPU time that it took."""
+
+    def compute() -> dict[str, Any]:
+        start = cpu_seconds()
+        result = run()
+        guesses = {"validation": result.validation.to_json(), "test": result.test.to_json()}
+        return {**guesses, "cpu": cpu_seconds() - start}
+
+    saved = store.remembered(stem, compute)
+    validation, test = map(Guesses.from_json, (saved["validation"], saved["test"]))
+    return Result(attack, validation, test, saved["cpu"])
 
 
 @dataclass(frozen=True)
@@ -86,17 +101,11 @@ class Attacker:
 
     def against(self, arena: "Arena") -> Result:
         """The result on the held-out loads of `arena`, which has the same traces."""
-
-        def compute() -> dict[str, Any]:
-            start = cpu_seconds()
-            validation, test = self.guess(arena.validation), self.guess(arena.test)
-            seconds = cpu_seconds() - start
-            return {"validation": validation.to_json(), "test": test.to_json(), "cpu": seconds}
-
-        stem = store.entry(arena.cache, "result", self.stem.name, arena.key)
-        saved = store.remembered(stem, compute)
-        validation, test = map(Guesses.from_json, (saved["validation"], saved["test"]))
-        return Result(self.attack, validation, test, saved["cpu"])
+        return remembered_result(
+            store.entry(arena.cache, "result", self.stem.name, arena.key),
+            self.attack,
+            lambda: Result(self.attack, self.guess(arena.validation), self.guess(arena.test)),
+        )
 
 
 class Arena:

@@ -6,11 +6,25 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
 
 from sadlab.traces import UNMONITORED, Traces
 
 Scores = NDArray[np.float32]
+
+
+def targets_of(traces: Traces, sites: NDArray[np.int32]) -> NDArray[np.int64]:
+    """Each trace's position in `sites`, or the next one if it is unmonitored."""
+    return np.where(traces.label == UNMONITORED, len(sites), np.searchsorted(sites, traces.label))
+
+
+def forest_scores(forest: BaseEstimator, rows: ArrayLike, classes: int) -> Scores:
+    """A fitted forest's votes, with zeros for the classes that it never met."""
+    votes = forest.predict_proba(rows)
+    scores = np.zeros((len(votes), classes), np.float32)
+    scores[:, forest.classes_] = votes
+    return scores
 
 
 @dataclass(frozen=True)
@@ -28,10 +42,7 @@ class Budget:
 
 @dataclass(frozen=True)
 class Lesson:
-    """All that an attacker may learn from. The test loads are not here.
-
-    Classes are the positions in `sites`, and one more for everything unmonitored.
-    """
+    """All that an attacker may learn from. The test loads are not here."""
 
     training: Callable[[int], Traces]
     # As `training`, but with each load sped up or slowed a little before it is defended.
@@ -47,8 +58,7 @@ class Lesson:
         return len(self.sites) + 1
 
     def targets(self, traces: Traces) -> NDArray[np.int64]:
-        known = np.searchsorted(self.sites, traces.label)
-        return np.where(traces.label == UNMONITORED, len(self.sites), known)
+        return targets_of(traces, self.sites)
 
     def accuracy(self, scores: Scores) -> float:
         """Of scores for the validation loads."""

@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from tqdm import tqdm
 
 from sadlab.attacks import features
-from sadlab.attacks.base import Classifier, Lesson, Scores
+from sadlab.attacks.base import Classifier, Lesson, Scores, forest_scores
 from sadlab.attacks.features import MISSING, Table
 from sadlab.traces import Traces
 
@@ -72,13 +72,7 @@ class Kfp:
         table, targets = training_table(lesson, features.kfp)
         trees = {"slim": 100, "published": 1000}[lesson.budget.size]
         forest = RandomForestClassifier(trees, random_state=0).fit(table, targets)
-
-        def classify(traces: Traces) -> Scores:
-            scores = np.zeros((len(traces), lesson.classes), np.float32)
-            scores[:, forest.classes_] = forest.predict_proba(features.kfp(traces))
-            return scores
-
-        return classify
+        return lambda traces: forest_scores(forest, features.kfp(traces), lesson.classes)
 
 
 class Knn:

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from torch import nn
 from tqdm import trange
 
-from sadlab.attacks.base import Classifier, Lesson, Scores
+from sadlab.attacks.base import Classifier, Lesson, Scores, forest_scores
 from sadlab.attacks.features import Row, Table, table_of
 from sadlab.traces import Traces
 
@@ -98,13 +98,7 @@ def _outline(direction: Row, time: Row) -> Row:
 def _forest(table: Table, targets: Targets, classes: int, leaf: int) -> Learned:
     trees = ExtraTreesClassifier(60, min_samples_leaf=leaf, max_features=0.3, random_state=0)
     trees.fit(table, targets)
-
-    def score(rows: Table) -> Scores:
-        scores = np.zeros((len(rows), classes), np.float32)
-        scores[:, trees.classes_] = trees.predict_proba(rows)
-        return scores
-
-    return score
+    return lambda rows: forest_scores(trees, rows, classes)
 
 
 def _network(table: Table, targets: Targets, classes: int) -> Learned:

@@ -4,9 +4,6 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from sadlab import store
 from sadlab.arena import (
@@ -15,16 +12,16 @@ from sadlab.arena import (
     VALIDATION_SEED,
     Arena,
     at_other_speeds,
-    cpu_seconds,
+    remembered_result,
 )
-from sadlab.attacks.base import Budget
+from sadlab.attacks.base import Budget, targets_of
 from sadlab.engine import Engine
 from sadlab.errors import LabError
 from sadlab.paced import readers
 from sadlab.paced.picks import Picks, read_picks_file
 from sadlab.paced.readers import Sample
 from sadlab.scoring import Guesses, Result, strongest
-from sadlab.traces import UNMONITORED, Traces
+from sadlab.traces import Traces
 
 # The picks of some loads under a seed.
 Source = Callable[[Traces, int], list[Picks]]
@@ -52,15 +49,8 @@ def simulate_picks(engine: Engine, traces: Traces, seed: int) -> tuple[Traces, l
 
 
 def remembered_attack(arena: Arena, name: str, source: Source, budget: Budget) -> Result:
-    def compute() -> dict[str, Any]:
-        start = cpu_seconds()
-        result = _attack(arena, source, budget)
-        guesses = {"validation": result.validation.to_json(), "test": result.test.to_json()}
-        return {**guesses, "cpu": cpu_seconds() - start}
-
-    saved = store.remembered(store.entry(arena.cache, "picks", arena.key, name, budget), compute)
-    validation, test = map(Guesses.from_json, (saved["validation"], saved["test"]))
-    return Result("picks", validation, test, saved["cpu"])
+    stem = store.entry(arena.cache, "picks", arena.key, name, budget)
+    return remembered_result(stem, "picks", lambda: _attack(arena, source, budget))
 
 
 def _attack(arena: Arena, source: Source, budget: Budget) -> Result:
@@ -69,9 +59,7 @@ def _attack(arena: Arena, source: Source, budget: Budget) -> Result:
     sites = arena.sites
 
     def sample(traces: Traces, seed: int) -> Sample:
-        known = np.searchsorted(sites, traces.label)
-        targets = np.where(traces.label == UNMONITORED, len(sites), known)
-        return Sample.of(source(traces, seed), targets)
+        return Sample.of(source(traces, seed), targets_of(traces, sites))
 
     numbers = range(budget.copies or UNLIMITED_COPIES)
     # A model picks much the same for the same load, so a new seed alone would teach little.

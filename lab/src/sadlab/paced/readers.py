@@ -11,7 +11,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from torch import Tensor, nn
 from tqdm import trange
 
-from sadlab.attacks.base import Scores
+from sadlab.attacks.base import Scores, forest_scores
 from sadlab.paced.picks import CODES, Picks
 from sadlab.paced.recipe import SPECIAL_CODES
 
@@ -54,13 +54,7 @@ def forest(copies: Sequence[Sample], classes: int) -> Reader:
     trees = ExtraTreesClassifier(150, min_samples_leaf=3, max_features=0.2, random_state=0)
     summaries = torch.cat([sample.summaries for sample in copies])
     trees.fit(summaries.numpy(), torch.cat([sample.targets for sample in copies]).numpy())
-
-    def read(sample: Sample) -> Scores:
-        scores = np.zeros((len(sample.targets), classes), np.float32)
-        scores[:, trees.classes_] = trees.predict_proba(sample.summaries.numpy())
-        return scores
-
-    return read
+    return lambda sample: forest_scores(trees, sample.summaries.numpy(), classes)
 
 
 class _Network(nn.Module):

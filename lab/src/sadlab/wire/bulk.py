@@ -10,9 +10,9 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
+from sadlab.report.page import table
 from sadlab.wire.network import TorClient, isolated_main, private_network
 from sadlab.wire.streams import open_stream
-from sadlab.wire.tables import table
 
 BLOCK_BYTES = 100_000
 

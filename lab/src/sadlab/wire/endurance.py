@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import trange
 
+from sadlab.report.page import table
 from sadlab.wire.network import TorClient, isolated_main, private_network
 from sadlab.wire.streams import open_stream
-from sadlab.wire.tables import table
 from sadlab.wire.visits import FRAME_BYTES
 
 CHAT_MEAN_GAP = 15.0

@@ -11,11 +11,11 @@ from tqdm import tqdm
 from sadlab.attacks import ATTACKS
 from sadlab.engine import Engine, find_binary
 from sadlab.errors import LabError
+from sadlab.report.page import table
 from sadlab.scoring import Guesses
 from sadlab.traces import Traces
 from sadlab.wire import costs
 from sadlab.wire.folds import RATES, cross_validate
-from sadlab.wire.tables import table
 from sadlab.wire.visits import ROUTES, Recording, Setup, Visit, sha256_of, to_traces
 
 DEFAULT_ATTACKS = ("k-fp", "cumul", "rf", RATES)

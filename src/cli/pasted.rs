@@ -43,6 +43,8 @@ pub(super) struct FullLine {
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub(super) enum LineError {
+    #[error("it is empty")]
+    Empty,
     #[error("it does not start with `{TRANSPORT}`, so tor would not use sad-pt for it")]
     OtherKind,
     #[error(
@@ -65,6 +67,7 @@ impl FullLine {
     /// Reads what follows `Bridge` in a torrc.
     pub fn from_torrc(text: &str) -> Result<Self, LineError> {
         let mut words = text.split_ascii_whitespace().peekable();
+        words.peek().ok_or(LineError::Empty)?;
         words.next_if_eq(&TRANSPORT).ok_or(LineError::OtherKind)?;
         let address = words
             .next()
@@ -216,6 +219,7 @@ pub(super) mod tests {
         let key = clean.find("key=").unwrap() + 4;
         let wrong = if &clean[key..=key] == "A" { "B" } else { "A" };
         for (paste, cause) in [
+            ("Bridge \r\n".into(), "empty"),
             (clean.replacen("sad", "obfs4", 1), "does not start with"),
             (clean.replace(":8443", ""), "have a port"),
             (clean.replace("192.0.2.7", "<ADDRESS>"), "numeric"),

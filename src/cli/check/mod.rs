@@ -2,6 +2,7 @@
 
 mod report;
 mod roles;
+mod service;
 mod torrc;
 
 use std::error::Error;
@@ -15,6 +16,7 @@ use crate::proxy::client::Route;
 use crate::pt::target::Target;
 use crate::settings::{BridgeSettings, SettingsError};
 use report::Report;
+use service::Service;
 use torrc::Torrc;
 
 /// The flags of `sad-pt check`. With none it checks the embedded models and the backend.
@@ -56,7 +58,7 @@ pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
         check_profile(line, &mut report);
     }
     if let Some(path) = &args.torrc {
-        roles::check(&Torrc::read(path)?, &mut report);
+        roles::check(&Torrc::read(path)?, &Service::reading(path), &mut report);
     }
     match &args.config {
         Some(path) => check_settings(BridgeSettings::from_file(path), &mut report),

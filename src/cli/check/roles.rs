@@ -4,13 +4,14 @@ use std::net::SocketAddr;
 use std::path::Path;
 
 use super::report::Report;
+use super::service::Service;
 use super::torrc::{Entry, Torrc};
 use super::{check_profile, check_settings};
 use crate::cli::pasted::{FullLine, LineError};
 use crate::pt::TRANSPORT;
 use crate::settings::BridgeSettings;
 
-pub(super) fn check(torrc: &Torrc, report: &mut Report) {
+pub(super) fn check(torrc: &Torrc, service: &Service, report: &mut Report) {
     let mentions = |name| ours(torrc, name).next().is_some();
     let bridge = [
         "ServerTransportPlugin",
@@ -20,9 +21,11 @@ pub(super) fn check(torrc: &Torrc, report: &mut Report) {
     .into_iter()
     .any(mentions);
     if bridge {
+        check_plugin(torrc, "ServerTransportPlugin", service, report);
         check_bridge(torrc, report);
     }
     if !bridge || mentions("ClientTransportPlugin") || mentions("Bridge") {
+        check_plugin(torrc, "ClientTransportPlugin", service, report);
         check_client(torrc, report);
     }
     if torrc.is_on("Sandbox") {
@@ -48,7 +51,6 @@ fn check_client(torrc: &Torrc, report: &mut Report) {
     } else {
         report.problem("tor connects directly, with no protection; add `UseBridges 1`, and remove any `UseBridges 0`");
     }
-    check_plugin(torrc, "ClientTransportPlugin", report);
     if torrc.all("Bridge").next().is_none() {
         report.problem("there is no Bridge line; add the one that the bridge's operator gave you");
     }
@@ -84,7 +86,6 @@ fn check_bridge(torrc: &Torrc, report: &mut Report) {
     if torrc.all("ExtORPort").next().is_none() {
         report.note("without `ExtORPort auto` tor sees every client as 127.0.0.1");
     }
-    check_plugin(torrc, "ServerTransportPlugin", report);
 
     match ours(torrc, "ServerTransportListenAddr").next() {
         None => report.note(
@@ -118,7 +119,7 @@ fn check_bridge(torrc: &Torrc, report: &mut Report) {
     }
 }
 
-fn check_plugin(torrc: &Torrc, name: &str, report: &mut Report) {
+fn check_plugin(torrc: &Torrc, name: &str, service: &Service, report: &mut Report) {
     if ours(torrc, name).next().is_none() {
         report.problem(format!(
             "tor cannot start sad-pt; add `{name} {TRANSPORT} exec` and the program's full path"
@@ -130,7 +131,10 @@ fn check_plugin(torrc: &Torrc, name: &str, report: &mut Report) {
                 report.problem(format!("{place}: tor takes quotes as part of the file's name; use a path that needs none"));
             }
             ["exec", path] if is_program(Path::new(path)) => {
-                report.ok(format!("tor starts {path}"))
+                match service.obstacle(Path::new(path)) {
+                    Some(obstacle) => report.problem(format!("{place}: {obstacle}")),
+                    None => report.ok(format!("tor starts {path}")),
+                }
             }
             ["exec", path] => report.problem(format!(
                 "{place}: {path} is not an executable file; tor does not search PATH"
@@ -180,7 +184,7 @@ mod tests {
         fs::write(folder.path().join("torrc"), text).unwrap();
         let mut report = Report::default();
         match Torrc::read(&folder.path().join("torrc")) {
-            Ok(torrc) => check(&torrc, &mut report),
+            Ok(torrc) => check(&torrc, &Service::default(), &mut report),
             Err(error) => report.problem(error),
         }
         report
@@ -227,6 +231,12 @@ mod tests {
             ),
             (format!("{CLIENT}%include FOLDER/torrc"), "include itself"),
             (format!("\u{feff}{CLIENT}"), "without a BOM"),
+            (CLIENT.replace(' ', "\u{a0}"), "line 1: it holds U+00A0"),
+            (CLIENT.replace('\n', "\r"), "as one line"),
+            (
+                CLIENT.replace(" exec", "\u{a0}exec"),
+                "line 2: it holds U+00A0",
+            ),
             (format!("{CLIENT}Sandbox 1"), "Sandbox"),
             (format!("{CLIENT}level=strong"), "line 4: tor knows no"),
             (

@@ -61,6 +61,11 @@ impl Torrc {
                 &"tor cannot read its encoding; save it as UTF-8 without a BOM",
             ));
         }
+        if bytes.contains(&b'\r') && !bytes.contains(&b'\n') {
+            return Err(refuse(
+                &"tor sees it as one line; save it with Unix or Windows line ends",
+            ));
+        }
 
         let text = String::from_utf8_lossy(&bytes);
         let mut lines = text.lines().zip(1..);
@@ -71,18 +76,30 @@ impl Torrc {
                 let next = lines.find(|(line, _)| !line.trim_start().starts_with('#'));
                 line += next.map_or("", |(line, _)| uncommented(line));
             }
-            let line = line.trim();
+            let line = line.trim_ascii();
             let (name, value) = line.split_once([' ', '\t']).unwrap_or((line, ""));
             self.add_option(
                 format!("{}, line {number}", path.display()),
                 name,
-                unquoted(value.trim()),
+                unquoted(value.trim_ascii()),
             )?;
         }
         Ok(())
     }
 
     fn add_option(&mut self, place: String, name: &str, value: String) -> Result<(), String> {
+        // Text from a web page brings these. Elsewhere a value may hold them rightly.
+        let keywords = if name.contains("Transport") {
+            &value
+        } else {
+            ""
+        };
+        if let Some(unseen) = name.chars().chain(keywords.chars()).find(is_unseen) {
+            return Err(format!(
+                "{place}: it holds U+{:04X}, which looks like a space or like nothing; type the line anew",
+                u32::from(unseen)
+            ));
+        }
         if name == "%include" {
             let files =
                 included(&value).map_err(|cause| format!("{place}: cannot include it: {cause}"))?;
@@ -103,6 +120,10 @@ impl Torrc {
         }
         Ok(())
     }
+}
+
+fn is_unseen(c: &char) -> bool {
+    !c.is_ascii() && c.is_whitespace() || ['\u{ad}', '\u{200b}', '\u{feff}'].contains(c)
 }
 
 fn uncommented(line: &str) -> &str {

@@ -5,6 +5,8 @@ use std::fs;
 use std::io::{self, IsTerminal, Write};
 use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
 
 use qrcode::QrCode;
 use qrcode::render::unicode::Dense1x2;
@@ -13,6 +15,13 @@ use super::pasted::FullLine;
 use super::{ProfileArgs, TOR_DATA_DIRECTORY};
 use crate::defense::Profile;
 use crate::pt::TRANSPORT;
+
+const TEMPLATE: &str = "pt_state/sad_bridgeline.txt";
+/// tor empties this file each time that it starts.
+const LOCK: &str = "lock";
+/// How long tor may take to start the transport, and then to write down its own address.
+const TRANSPORT_START: Duration = Duration::from_secs(60);
+const ADDRESS_UPDATE: Duration = Duration::from_secs(3);
 
 /// The flags of `sad-pt bridge-line`.
 #[derive(clap::Args)]
@@ -41,7 +50,21 @@ fn address(text: &str) -> Result<(IpAddr, Option<u16>), &'static str> {
 
 /// Prints the line.
 pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
-    let line = assemble(&args.data_dir, args.address, args.profile.profile()?)?;
+    let profile = args.profile.profile()?;
+    // systemd calls tor started before tor has started us, and the last run's files may be wrong.
+    if Stage::of(&args.data_dir) == Stage::Starting {
+        writeln!(io::stderr(), "Waiting for tor to start the bridge")?;
+        while Stage::of(&args.data_dir) == Stage::Starting {
+            thread::sleep(Duration::from_millis(200));
+        }
+    }
+    let line = assemble(&args.data_dir, args.address, profile)?;
+    if Stage::of(&args.data_dir) == Stage::NotStarted {
+        writeln!(
+            io::stderr(),
+            "This line is from an earlier run: the bridge did not come up when tor last started. See tor's log."
+        )?;
+    }
     let local = match line.address.ip() {
         IpAddr::V4(ip) => ip.is_private() || ip.is_loopback() || ip.is_link_local(),
         IpAddr::V6(ip) => ip.is_unique_local() || ip.is_loopback() || ip.is_unicast_link_local(),
@@ -69,6 +92,34 @@ pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
+/// How far the last start of tor has come.
+#[derive(Debug, PartialEq, Eq)]
+enum Stage {
+    Starting,
+    Started,
+    NotStarted,
+}
+
+impl Stage {
+    fn of(folder: &Path) -> Self {
+        let age = |name| {
+            fs::metadata(folder.join(name))
+                .ok()?
+                .modified()
+                .ok()?
+                .elapsed()
+                .ok()
+        };
+        match (age(LOCK), age(TEMPLATE)) {
+            (None, _) => Self::Started,
+            (Some(tor), Some(ours)) if ours <= tor && ours < ADDRESS_UPDATE => Self::Starting,
+            (Some(tor), Some(ours)) if ours <= tor => Self::Started,
+            (Some(tor), _) if tor < TRANSPORT_START => Self::Starting,
+            _ => Self::NotStarted,
+        }
+    }
+}
+
 fn assemble(
     folder: &Path,
     address: Option<(IpAddr, Option<u16>)>,
@@ -79,7 +130,7 @@ fn assemble(
         fs::read_to_string(&path).map_err(|error| {
             let remedy = match error.kind() {
                 io::ErrorKind::PermissionDenied => "run this with sudo",
-                _ => "start the bridge first, or name tor's DataDirectory with --data-dir",
+                _ => "start the bridge first and see tor's log, or name tor's DataDirectory with --data-dir",
             };
             format!("cannot read {}: {error}; {remedy}", path.display())
         })
@@ -91,7 +142,7 @@ fn assemble(
             .map(str::to_owned)
     };
 
-    let template = our_line(&read("pt_state/sad_bridgeline.txt")?).unwrap_or_default();
+    let template = our_line(&read(TEMPLATE)?).unwrap_or_default();
     let fingerprint = read("fingerprint")?;
     let found_by_tor = || {
         let line = our_line(&read("bridgelines").ok()?)?;
@@ -126,6 +177,28 @@ mod tests {
     use super::*;
     use crate::cli::pasted::tests::clean_line;
     use crate::defense::Level;
+
+    #[test]
+    fn files_from_before_tors_last_start_are_not_trusted() {
+        for (tor_age, our_age, stage) in [
+            (5, None, Stage::Starting),
+            (5, Some(9000), Stage::Starting),
+            (5, Some(0), Stage::Starting),
+            (20, Some(15), Stage::Started),
+            (600, None, Stage::NotStarted),
+            (600, Some(9000), Stage::NotStarted),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            fs::create_dir(folder.path().join("pt_state")).unwrap();
+            for (name, age) in [(LOCK, Some(tor_age)), (TEMPLATE, our_age)] {
+                let Some(age) = age else { continue };
+                let time = std::time::SystemTime::now() - Duration::from_secs(age);
+                let file = fs::File::create(folder.path().join(name)).unwrap();
+                file.set_modified(time).unwrap();
+            }
+            assert_eq!(Stage::of(folder.path()), stage, "{tor_age} {our_age:?}");
+        }
+    }
 
     #[test]
     fn the_address_comes_from_the_flag_or_from_tor_and_is_never_guessed() {

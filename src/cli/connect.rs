@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use std::{env, fs};
 
@@ -18,7 +19,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 use tor_rtcompat::PreferredRuntime;
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::dynamic_filter_fn;
 use tracing_subscriber::layer::SubscriberExt;
 
 use super::pasted::{FullLine, LineArgs};
@@ -30,6 +31,9 @@ use crate::pt::target::Target;
 use crate::pt::upstream::Upstream;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Whether programs are being served, so that Arti's messages could name their sites.
+static SERVING: AtomicBool = AtomicBool::new(false);
 
 type Tor = Arc<TorClient<PreferredRuntime>>;
 
@@ -67,7 +71,7 @@ pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
     )?;
     let route = route(&mut config, args.proxy)?;
     let config = config.build()?;
-    show_transport_warnings();
+    show_warnings();
     // It fails only if a provider is installed already.
     #[allow(
         deprecated,
@@ -137,15 +141,19 @@ fn route(
     })
 }
 
-/// Arti logs the transport's lines, which say why a link failed. Its own can name sites.
-fn show_transport_warnings() {
+/// Arti's warnings say why a bootstrap stalls. After it, only the transport's lines are shown.
+fn show_warnings() {
     let printer = tracing_subscriber::fmt::layer()
         .without_time()
         .with_target(false)
         .with_ansi(false)
         .with_writer(io::stderr);
-    let transport = Targets::new().with_target("tor_ptmgr", Level::WARN);
-    let subscriber = tracing_subscriber::registry().with(printer).with(transport);
+    let wanted = dynamic_filter_fn(|event, _| {
+        *event.level() <= Level::WARN
+            && (!SERVING.load(Relaxed) || event.target().starts_with("tor_ptmgr"))
+    })
+    .with_max_level_hint(Level::WARN);
+    let subscriber = tracing_subscriber::registry().with(printer).with(wanted);
     // It fails only if the embedding program has a subscriber of its own.
     let _ = tracing::subscriber::set_global_default(subscriber);
 }
@@ -183,6 +191,7 @@ async fn serve(
         outcome = tor.bootstrap() => outcome.map_err(with_causes)?,
         () = show_progress(&tor) => return Err("the Tor client stopped".into()),
     }
+    SERVING.store(true, Relaxed);
     writeln!(io::stdout(), "Ready: socks5h://{}", listener.local_addr()?)?;
     loop {
         match listener.accept().await {

@@ -99,6 +99,7 @@ fn explain() -> Result<(), Box<dyn Error>> {
          Bridge sad ADDRESS:PORT FINGERPRINT key=KEY\n\n\
          To run a bridge:\n\n  \
          BridgeRelay 1\n  \
+         PublishServerDescriptor 0\n  \
          ORPort 9001\n  \
          ExtORPort auto\n  \
          ServerTransportPlugin sad exec {program}\n  \

@@ -40,7 +40,7 @@ impl Network {
     pub async fn add_bridge(&self, options: &BridgeOptions) -> Result<Bridge, TestnetError> {
         let mut node = self.node("bridge")?;
         let (or_address, address) = (free_address()?, free_address()?);
-        let mut lines = self.server_lines() + "ExitRelay 0\nPublishServerDescriptor 0\n";
+        let mut lines = self.server_lines() + "ExitRelay 0\n";
         lines += &torrc::example(
             "Bridge",
             &[

@@ -21,10 +21,10 @@ COPY --from=build /out/bin /usr/lib/sad-pt
 COPY packaging/docker/start-bridge /usr/local/bin/
 RUN ln -s ../lib/sad-pt/sad-pt /usr/bin/sad-pt
 
-ENV SAD_PORT=8443 OR_PORT=9001
+ENV SAD_PORT=8443
 USER debian-tor
 VOLUME /var/lib/tor
-EXPOSE 8443 9001
+EXPOSE 8443
 HEALTHCHECK --interval=10m --start-period=1m \
     CMD sad-pt bridge-line --address 127.0.0.1 2>/dev/null | sad-pt check - >/dev/null
 ENTRYPOINT ["start-bridge"]

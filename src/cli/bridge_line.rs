@@ -14,6 +14,7 @@ use qrcode::render::unicode::Dense1x2;
 use super::pasted::FullLine;
 use super::{ProfileArgs, TOR_DATA_DIRECTORY};
 use crate::defense::Profile;
+use crate::proxy::{is_private, own_address};
 use crate::pt::TRANSPORT;
 
 const TEMPLATE: &str = "pt_state/sad_bridgeline.txt";
@@ -29,7 +30,7 @@ pub struct Args {
     /// tor's DataDirectory
     #[arg(long, value_name = "FOLDER", default_value = TOR_DATA_DIRECTORY)]
     data_dir: PathBuf,
-    /// The public address, and the port if it is forwarded [default: the one that tor found]
+    /// The public address, and the port if it is forwarded [default: this machine's own]
     #[arg(long, value_name = "IP[:PORT]", value_parser = address)]
     address: Option<(IpAddr, Option<u16>)>,
     /// Also show the line as a QR code
@@ -45,7 +46,9 @@ fn address(text: &str) -> Result<(IpAddr, Option<u16>), &'static str> {
         .map(|address| (address.ip(), Some(address.port())));
     with_port
         .or_else(|_| text.trim_matches(['[', ']']).parse().map(|ip| (ip, None)))
-        .map_err(|_| "tor takes only a numeric address, such as 192.0.2.7 or [2001:db8::7]:443")
+        .ok()
+        .filter(|&(ip, port)| !ip.is_unspecified() && port != Some(0))
+        .ok_or("give the numeric address that clients dial, such as 192.0.2.7 or [2001:db8::7]:443")
 }
 
 /// Prints the line.
@@ -58,18 +61,14 @@ pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
             thread::sleep(Duration::from_millis(200));
         }
     }
-    let line = assemble(&args.data_dir, args.address, profile)?;
+    let line = assemble(&args.data_dir, args.address, own_address().ok(), profile)?;
     if Stage::of(&args.data_dir) == Stage::NotStarted {
         writeln!(
             io::stderr(),
             "This line is from an earlier run: the bridge did not come up when tor last started. See tor's log."
         )?;
     }
-    let local = match line.address.ip() {
-        IpAddr::V4(ip) => ip.is_private() || ip.is_loopback() || ip.is_link_local(),
-        IpAddr::V6(ip) => ip.is_unique_local() || ip.is_loopback() || ip.is_unicast_link_local(),
-    };
-    if local {
+    if is_private(line.address.ip()) {
         writeln!(
             io::stderr(),
             "Nobody on the internet can reach this address; give the public one with --address."
@@ -123,6 +122,7 @@ impl Stage {
 fn assemble(
     folder: &Path,
     address: Option<(IpAddr, Option<u16>)>,
+    own_address: Option<IpAddr>,
     profile: Profile,
 ) -> Result<FullLine, String> {
     let read = |name: &str| {
@@ -144,15 +144,6 @@ fn assemble(
 
     let template = our_line(&read(TEMPLATE)?).unwrap_or_default();
     let fingerprint = read("fingerprint")?;
-    let found_by_tor = || {
-        let line = our_line(&read("bridgelines").ok()?)?;
-        let address: SocketAddr = line.split(' ').next()?.parse().ok()?;
-        Some((address.ip(), None)).filter(|(ip, _)| !ip.is_unspecified())
-    };
-    let (ip, port) = address
-        .or_else(found_by_tor)
-        .ok_or("tor has not recorded this bridge's public address; give it with --address")?;
-
     let mut text = format!("{TRANSPORT} {template}")
         .replace("<ADDRESS>", "0.0.0.0")
         .replace(
@@ -168,6 +159,17 @@ fn assemble(
             folder.display()
         )
     })?;
+    // With its ORPort on loopback, tor knows another address only if the torrc gives one.
+    let known_to_tor = || {
+        let line = our_line(&read("bridgelines").ok()?)?;
+        let address: SocketAddr = line.split(' ').next()?.parse().ok()?;
+        Some(address.ip()).filter(|ip| !ip.is_unspecified() && !ip.is_loopback())
+    };
+    let listening = Some(line.address.ip()).filter(|ip| !ip.is_unspecified());
+    let found = || Some((listening.or_else(known_to_tor).or(own_address)?, None));
+    let (ip, port) = address
+        .or_else(found)
+        .ok_or("this bridge's public address is not known; give it with --address")?;
     line.address = SocketAddr::new(ip, port.unwrap_or(line.address.port()));
     Ok(line)
 }
@@ -201,13 +203,14 @@ mod tests {
     }
 
     #[test]
-    fn the_address_comes_from_the_flag_or_from_tor_and_is_never_guessed() {
+    fn the_address_is_the_flags_or_the_listeners_or_tors_or_the_machines() {
         let folder = tempfile::tempdir().unwrap();
         let write = |name: &str, text: String| fs::write(folder.path().join(name), text).unwrap();
         let line = |flag: Option<&str>| {
             assemble(
                 folder.path(),
                 flag.map(|text| address(text).unwrap()),
+                None,
                 Profile::default(),
             )
             .map(|line| line.to_string())
@@ -226,9 +229,18 @@ mod tests {
         write("fingerprint", format!("Unnamed {fingerprint}\n"));
         write(
             "bridgelines",
-            format!("Bridge {}\n", clean.replace("192.0.2.7", "0.0.0.0")),
+            format!("Bridge {}\n", clean.replace("192.0.2.7", "127.0.0.1")),
         );
         assert!(line(None).unwrap_err().contains("--address"));
+        assert!(address("0.0.0.0").is_err() && address("192.0.2.7:0").is_err());
+        let own = "192.0.2.8".parse().ok();
+        let with_own = || {
+            assemble(folder.path(), None, own, Profile::default())
+                .unwrap()
+                .address
+                .to_string()
+        };
+        assert_eq!(with_own(), "192.0.2.8:8443");
         assert_eq!(
             line(Some("2001:db8::7")),
             Ok(clean.replace("192.0.2.7", "[2001:db8::7]"))
@@ -243,7 +255,13 @@ mod tests {
             format!("Bridge obfs4 192.0.2.9:1 x\nBridge {clean}\n"),
         );
         assert_eq!(line(None), Ok(clean));
-        let strong = assemble(folder.path(), None, Profile::Paced(Level::Strong)).unwrap();
+        assert_eq!(with_own(), "192.0.2.7:8443");
+        write(
+            TEMPLATE,
+            format!("Bridge {}\n", template.replace("<ADDRESS>", "192.0.2.6")),
+        );
+        assert_eq!(with_own(), "192.0.2.6:8443");
+        let strong = assemble(folder.path(), None, None, Profile::Paced(Level::Strong)).unwrap();
         assert!(strong.to_string().ends_with(" level=strong"));
     }
 }

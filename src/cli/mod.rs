@@ -100,7 +100,8 @@ fn explain() -> Result<(), Box<dyn Error>> {
          To run a bridge:\n\n  \
          BridgeRelay 1\n  \
          PublishServerDescriptor 0\n  \
-         ORPort 9001\n  \
+         ORPort 127.0.0.1:auto\n  \
+         AssumeReachable 1\n  \
          ExtORPort auto\n  \
          ServerTransportPlugin sad exec {program}\n  \
          ServerTransportListenAddr sad 0.0.0.0:8443"

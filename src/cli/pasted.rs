@@ -1,9 +1,9 @@
 //! A whole bridge line: strictly as tor reads it, or as people paste it.
 
 use std::error::Error;
+use std::fmt;
 use std::io::{self, Read};
 use std::net::SocketAddr;
-use std::{fmt, iter};
 
 use crate::pt::TRANSPORT;
 use crate::settings::{BridgeLine, BridgeLineError};
@@ -75,7 +75,9 @@ impl FullLine {
         let address = address
             .filter(|address| address.port() != 0)
             .ok_or(LineError::Address)?;
-        let digits: String = iter::from_fn(|| words.next_if(|word| !word.contains('='))).collect();
+        let digits = words
+            .next_if(|word| !word.contains('='))
+            .unwrap_or_default();
         let whole =
             digits.len() == FINGERPRINT_LEN && digits.chars().all(|c| c.is_ascii_hexdigit());
         if !whole && !digits.is_empty() {
@@ -89,7 +91,7 @@ impl FullLine {
         let arguments = BridgeLine::from_socks(&escaped.join(";"))?;
         Ok(Self {
             address,
-            fingerprint: whole.then_some(digits),
+            fingerprint: whole.then(|| digits.to_owned()),
             arguments,
             words,
         })
@@ -124,7 +126,7 @@ impl FullLine {
     }
 }
 
-/// Single spaces, no leading `Bridge`, and each argument in one word.
+/// Single spaces, no leading `Bridge`, and the fingerprint and each argument in one word.
 fn tidy(text: &str) -> String {
     let spaced = text
         .split_whitespace()
@@ -133,11 +135,12 @@ fn tidy(text: &str) -> String {
         .replace(" =", "=")
         .replace("= ", "=");
     let mut tidy = String::new();
-    for word in spaced
+    let words = spaced
         .split(' ')
-        .skip_while(|word| word.eq_ignore_ascii_case("Bridge"))
-    {
-        if word.contains('=') || !tidy.contains('=') {
+        .skip_while(|word| word.eq_ignore_ascii_case("Bridge"));
+    for (index, word) in words.enumerate() {
+        // The transport, the address and the fingerprint come first.
+        if word.contains('=') || index < 3 && !tidy.contains('=') {
             tidy.push(' ');
         }
         tidy.push_str(word);

@@ -1,7 +1,7 @@
 //! Starting a bridge: settings, models, key, port and bridge line.
 
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
 use super::key_file::{self, KeyFileError};
 use crate::link::PublicKey;
@@ -56,7 +56,7 @@ pub fn start(
     })?;
     let (address, public) = (listener.local_addr()?, *key.public());
     warn_of_doubtful_addresses(listen, &tor);
-    write_bridge_line(&state, address.port(), &public);
+    write_bridge_line(&state, address, &public);
     tokio::spawn(status::publish(state.clone(), Some(models.backend())));
     let bridge = Bridge::new(key, models, &settings, state, tor, outbound)?;
     tokio::spawn(bridge.serve(listener, running));
@@ -81,11 +81,7 @@ fn warn_of_doubtful_addresses(listen: SocketAddr, tor: &OrPort) {
             "listening on a random port, which a firewall may block; set ServerTransportListenAddr"
         );
     }
-    let private = match listen.ip().to_canonical() {
-        IpAddr::V4(ip) => ip.is_private() || ip.is_link_local() || ip.is_loopback(),
-        IpAddr::V6(ip) => ip.is_unique_local() || ip.is_unicast_link_local() || ip.is_loopback(),
-    };
-    if private {
+    if proxy::is_private(listen.ip()) {
         tracing::warn!(
             "listening on a private address, which clients on the internet cannot reach; use \
              0.0.0.0 in ServerTransportListenAddr, and forward the port if behind NAT"
@@ -99,12 +95,17 @@ fn warn_of_doubtful_addresses(listen: SocketAddr, tor: &OrPort) {
     }
 }
 
-fn write_bridge_line(state: &StateFolder, port: u16, key: &PublicKey) {
+fn write_bridge_line(state: &StateFolder, address: SocketAddr, key: &PublicKey) {
+    let address = if address.ip().is_unspecified() {
+        format!("<ADDRESS>:{}", address.port())
+    } else {
+        address.to_string()
+    };
     let text = format!(
         "# The line for your users' torrc. sad-pt writes this file at each start.\n\
          # <ADDRESS> is this bridge's public address. <FINGERPRINT> is the 40 digits\n\
          # in the file 'fingerprint' in tor's DataDirectory.\n\n\
-         Bridge {TRANSPORT} <ADDRESS>:{port} <FINGERPRINT> key={}\n",
+         Bridge {TRANSPORT} {address} <FINGERPRINT> key={}\n",
         key.encode()
     );
     if let Err(error) = state.replace(BRIDGE_LINE_FILE, text.as_bytes()) {

@@ -14,7 +14,7 @@ mod wire;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use net::listen;
+pub use net::{is_private, listen, own_address};
 
 /// A panic in one link has been logged, and must not take the others with it.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -1,7 +1,7 @@
 //! Sockets and their options.
 
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
 use std::time::Duration;
 
 use socket2::{SockRef, TcpKeepalive};
@@ -30,6 +30,24 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     }
     socket.bind(address)?;
     socket.listen(BACKLOG)
+}
+
+/// Whether nobody on the internet can reach this address.
+pub fn is_private(ip: IpAddr) -> bool {
+    match ip.to_canonical() {
+        IpAddr::V4(ip) => {
+            let carrier_nat = matches!(ip.octets(), [100, 64..128, ..]);
+            ip.is_private() || ip.is_link_local() || ip.is_loopback() || carrier_nat
+        }
+        IpAddr::V6(ip) => ip.is_unique_local() || ip.is_unicast_link_local() || ip.is_loopback(),
+    }
+}
+
+/// This machine's address on its route to the internet. Asking the kernel for it sends nothing.
+pub fn own_address() -> io::Result<IpAddr> {
+    let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0))?;
+    socket.connect((Ipv4Addr::new(192, 0, 2, 1), 9))?;
+    Ok(socket.local_addr()?.ip())
 }
 
 pub async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {

@@ -45,11 +45,11 @@ impl Network {
             "Bridge",
             &[
                 ("SAD_PT", &alias(&node, "sad-pt", &self.programs.transport)?),
-                ("OR_PORT", &or_address.to_string()),
                 ("ADDRESS", &address.ip().to_string()),
                 ("PORT", &address.port().to_string()),
             ],
-        );
+        )
+        .replace("127.0.0.1:auto", &or_address.to_string());
         let settings = settings(&node, options)?;
         if !settings.is_empty() {
             lines += &format!("ServerTransportOptions sad {}\n", settings.join(" "));

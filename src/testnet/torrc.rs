@@ -51,7 +51,6 @@ pub(super) fn server(resolv_conf: &Path) -> String {
         "SocksPort 0\n\
          Address 127.0.0.1\n\
          AddressDisableIPv6 1\n\
-         AssumeReachable 1\n\
          ContactInfo none\n\
          NumCPUs 1\n\
          ServerDNSResolvConfFile {}\n\
@@ -73,6 +72,7 @@ pub(super) fn exit(advertised: SocketAddr, listening: SocketAddr) -> String {
     };
     format!(
         "{ports}\n\
+         AssumeReachable 1\n\
          ExitRelay 1\n\
          RefuseUnknownExits 0\n\
          __DisablePredictedCircuits 1\n\

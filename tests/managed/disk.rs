@@ -13,7 +13,7 @@ fn the_key_lasts_and_its_files_are_private() {
     let (address, key) = site.start("").bridge_line();
     let line = fs::read_to_string(site.state().join("sad_bridgeline.txt")).unwrap();
     assert!(line.ends_with(&format!(
-        "Bridge sad <ADDRESS>:{} <FINGERPRINT> {key}\n",
+        "Bridge sad 127.0.0.1:{} <FINGERPRINT> {key}\n",
         address.port()
     )));
     let mode = |name| {

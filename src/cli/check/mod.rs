@@ -1,5 +1,7 @@
 //! `sad-pt check`: finds what would keep the transport from working, or from being used.
 
+mod bridge;
+mod client;
 mod report;
 mod roles;
 mod service;

@@ -1,40 +1,47 @@
-//! What a torrc needs for each role, and what would silently bypass the transport.
+//! Which role a torrc gives the transport, and whether tor can start it.
 
-use std::net::SocketAddr;
 use std::path::Path;
 
 use super::report::Report;
 use super::service::Service;
 use super::torrc::{Entry, Torrc};
-use super::{check_profile, check_settings};
-use crate::cli::pasted::{FullLine, LineError};
+use super::{bridge, client};
 use crate::pt::TRANSPORT;
-use crate::settings::BridgeSettings;
 
 pub(super) fn check(torrc: &Torrc, service: &Service, report: &mut Report) {
     let mentions = |name| ours(torrc, name).next().is_some();
-    let bridge = [
+    let is_bridge = [
         "ServerTransportPlugin",
         "ServerTransportListenAddr",
         "ServerTransportOptions",
     ]
     .into_iter()
     .any(mentions);
-    if bridge {
+    if is_bridge {
         check_plugin(torrc, "ServerTransportPlugin", service, report);
-        check_bridge(torrc, report);
+        bridge::check(torrc, service, report);
     }
-    if !bridge || mentions("ClientTransportPlugin") || mentions("Bridge") {
+    if !is_bridge || mentions("ClientTransportPlugin") || mentions("Bridge") {
         check_plugin(torrc, "ClientTransportPlugin", service, report);
-        check_client(torrc, report);
+        client::check(torrc, report);
     }
-    if torrc.is_on("Sandbox") {
-        report.problem("`Sandbox 1` keeps tor from starting any transport; remove it");
+    if torrc.is_on("UseBridges") && bridge::or_ports(torrc).next().is_some() {
+        report.problem("one tor cannot both have an ORPort and use bridges; keep one role here");
+    }
+    for switch in ["Sandbox", "NoExec"] {
+        if torrc.is_on(switch) {
+            report.problem(format!(
+                "`{switch} 1` keeps tor from starting any transport; remove it"
+            ));
+        }
     }
 }
 
 /// The entries whose first word names our transport, with the words after it.
-fn ours<'a>(torrc: &'a Torrc, name: &'a str) -> impl Iterator<Item = (&'a Entry, Vec<&'a str>)> {
+pub(super) fn ours<'a>(
+    torrc: &'a Torrc,
+    name: &'a str,
+) -> impl Iterator<Item = (&'a Entry, Vec<&'a str>)> {
     torrc.all(name).filter_map(|entry| {
         let mut words = entry.value.split_ascii_whitespace();
         words
@@ -43,80 +50,6 @@ fn ours<'a>(torrc: &'a Torrc, name: &'a str) -> impl Iterator<Item = (&'a Entry,
             .any(|transport| transport == TRANSPORT)
             .then(|| (entry, words.collect()))
     })
-}
-
-fn check_client(torrc: &Torrc, report: &mut Report) {
-    if torrc.is_on("UseBridges") {
-        report.ok("tor connects only to bridges");
-    } else {
-        report.problem("tor connects directly, with no protection; add `UseBridges 1`, and remove any `UseBridges 0`");
-    }
-    if torrc.all("Bridge").next().is_none() {
-        report.problem("there is no Bridge line; add the one that the bridge's operator gave you");
-    }
-    for Entry { place, value, .. } in torrc.all("Bridge") {
-        match FullLine::from_torrc(value) {
-            Ok(line) => {
-                report.ok(format!(
-                    "{place}: a bridge with {}",
-                    line.arguments.terms.profile
-                ));
-                check_profile(&line, report);
-            }
-            Err(error) => match (error, FullLine::from_paste(value)) {
-                (_, Ok(tidy)) => report.problem(format!(
-                    "{place}: tor cannot read this as it stands; write: Bridge {tidy}"
-                )),
-                (LineError::OtherKind, _) => {
-                    report.problem(format!("{place}: tor may use this bridge of another kind, with no protection; remove it"));
-                }
-                (error, _) => report.problem(format!("{place}: {error}")),
-            },
-        }
-    }
-}
-
-fn check_bridge(torrc: &Torrc, report: &mut Report) {
-    if !torrc.is_on("BridgeRelay") {
-        report.problem("without `BridgeRelay 1` this tor is no bridge; add it");
-    }
-    if torrc.all("ORPort").all(|entry| entry.value == "0") {
-        report.problem("without an ORPort tor never starts the transport; add `ORPort 9001`");
-    }
-    if torrc.all("ExtORPort").next().is_none() {
-        report.note("without `ExtORPort auto` tor sees every client as 127.0.0.1");
-    }
-
-    match ours(torrc, "ServerTransportListenAddr").next() {
-        None => report.note(
-            "without ServerTransportListenAddr the port is random, and a firewall may block it",
-        ),
-        Some((Entry { place, .. }, words)) => match words.concat().parse::<SocketAddr>() {
-            Err(_) => report.problem(format!("{place}: {}", LineError::Address)),
-            Ok(address) if address.port() < 1024 => {
-                report.note(format!(
-                    "{place}: tor's user may be unable to open a port under 1024"
-                ));
-            }
-            Ok(address) => report.ok(format!("clients connect to port {}", address.port())),
-        },
-    }
-
-    let mut lines = ours(torrc, "ServerTransportOptions");
-    let words = lines.next().map(|(_, words)| words).unwrap_or_default();
-    for (Entry { place, .. }, _) in lines {
-        report.problem(format!(
-            "{place}: tor reads only the first ServerTransportOptions line; join them"
-        ));
-    }
-    let pairs = words.iter().map(|word| {
-        word.split_once('=')
-            .map(|(name, value)| (name.into(), value.into()))
-    });
-    match pairs.collect::<Option<Vec<_>>>() {
-        Some(options) => check_settings(BridgeSettings::from_options(&options), report),
-        None => report.problem("ServerTransportOptions: write each as name=value, with no space; a config file can hold paths with spaces"),
-    }
 }
 
 fn check_plugin(torrc: &Torrc, name: &str, service: &Service, report: &mut Report) {
@@ -170,6 +103,10 @@ mod tests {
     const BRIDGE: &str = "BridgeRelay 1\nORPort 9001\nServerTransportPlugin sad exec PROGRAM\n";
 
     fn problems(text: &str) -> Vec<String> {
+        findings(text, "PROBLEM")
+    }
+
+    fn findings(text: &str, label: &str) -> Vec<String> {
         let folder = tempfile::tempdir().unwrap();
         fs::create_dir(folder.path().join("more")).unwrap();
         fs::write(
@@ -190,7 +127,7 @@ mod tests {
         report
             .to_string()
             .lines()
-            .filter(|line| line.starts_with("PROBLEM"))
+            .filter(|line| line.starts_with(label))
             .map(str::to_owned)
             .collect()
     }
@@ -203,10 +140,30 @@ mod tests {
             CLIENT.replace("UseBridges 1", "UseBridges 0\n  usebridges\t1 # on"),
             CLIENT.replace("LINE", "\"LINE\"\n#Bridge obfs4 192.0.2.9:443"),
             CLIENT.replace("sad exec", "sad \\\n# why\n exec"),
+            CLIENT.replace("sad exec", "\\\n sad # why\n exec"),
+            format!("{CLIENT}ClientPreferIPv6ORPort 0\nContactInfo me\u{a0}too"),
             BRIDGE.to_owned(),
         ] {
             assert_eq!(problems(&text), [""; 0], "{text}");
         }
+    }
+
+    #[test]
+    fn the_example_bridge_needs_no_note_and_an_open_one_does() {
+        let example = include_str!("../../../torrc.example")
+            .split_once("## Bridge")
+            .unwrap()
+            .1;
+        let example = example
+            .replace("<SAD_PT>", "PROGRAM")
+            .replace("<ADDRESS>:<PORT>", "0.0.0.0:8443");
+        let all = findings(&example, "");
+        assert!(all.iter().all(|line| line.starts_with("ok")), "{all:?}");
+        let notes = findings(BRIDGE, "note").concat();
+        assert!(
+            notes.contains("open ORPort") && notes.contains("publishes"),
+            "{notes}"
+        );
     }
 
     #[test]
@@ -237,6 +194,30 @@ mod tests {
                 CLIENT.replace(" exec", "\u{a0}exec"),
                 "line 2: it holds U+00A0",
             ),
+            (
+                format!("ContactInfo a \\\n b # me\n{CLIENT}"),
+                "connects directly",
+            ),
+            (format!("{CLIENT}UseBridge 0"), "write UseBridges in full"),
+            (
+                format!("{CLIENT}ClientPreferIPv6ORPort 1"),
+                "dial the bridge's ORPort",
+            ),
+            (
+                CLIENT.replace("LINE", &clean_line().replace("192.0.2.7", "[2001:db8::7]"))
+                    + "ClientPreferIPv6ORPort 0",
+                "dial the bridge's ORPort",
+            ),
+            (
+                CLIENT.replace("LINE", &clean_line().replace("4A4A", "4A4A ")),
+                "write: Bridge sad 192",
+            ),
+            (format!("{CLIENT}{BRIDGE}"), "keep one role"),
+            (
+                format!("{BRIDGE}ServerTransportListenAddr sad 0.0.0.0:9001"),
+                "ORPort too",
+            ),
+            (format!("{CLIENT}NoExec 1"), "NoExec"),
             (format!("{CLIENT}Sandbox 1"), "Sandbox"),
             (format!("{CLIENT}level=strong"), "line 4: tor knows no"),
             (

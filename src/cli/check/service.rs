@@ -1,6 +1,6 @@
 //! What keeps the system's tor service from starting a program that runs well by hand.
 //!
-//! tor says no more of either cause than "terminated with status code 1".
+//! tor says no more of any of these than "terminated with status code 1".
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -46,17 +46,33 @@ impl Service {
         Self { hardened, rules }
     }
 
+    /// Why the service would not find a file that we can open.
+    pub fn cannot_find(&self, path: &Path) -> Option<String> {
+        if !self.hardened {
+            return None;
+        } else if path.is_relative() {
+            return Some("tor's service runs in another folder".into());
+        }
+        let hides = |folder: &&str| path.starts_with(folder) || real(path).starts_with(folder);
+        let folder = HIDDEN.into_iter().find(hides)?;
+        Some(format!("tor's service cannot see {folder}"))
+    }
+
     /// Why the service cannot start `program`, and the remedy.
     pub fn obstacle(&self, program: &Path) -> Option<String> {
-        let real = fs::canonicalize(program).unwrap_or_else(|_| PathBuf::from(program));
-        let hides = |folder: &&str| program.starts_with(folder) || real.starts_with(folder);
-        if self.hardened
-            && let Some(folder) = HIDDEN.into_iter().find(hides)
-        {
+        if let Some(cause) = self.cannot_find(program) {
             return Some(format!(
-                "tor's service cannot see {folder}; copy the program to /usr/local/bin, and give that path"
+                "{cause}; copy the program to /usr/local/bin, and give that path"
             ));
         }
+        #[cfg(unix)]
+        if self.hardened
+            && let Ok(file) = program.metadata()
+            && std::os::unix::fs::MetadataExt::mode(&file) & 0o011 == 0
+        {
+            return Some("only its owner may run the program; give it mode 755".into());
+        }
+        let real = real(program);
         let modes: Vec<&str> = (self.rules.as_ref()?.iter())
             .filter_map(|rule| permissions(rule, &real))
             .filter(|mode| mode.contains('x'))
@@ -73,6 +89,10 @@ impl Service {
             real.display()
         ))
     }
+}
+
+fn real(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| path.into())
 }
 
 /// A file's lines, with those of the files that it includes. `None` if one is closed to us.
@@ -185,6 +205,7 @@ mod tests {
     fn a_home_folder_is_hidden_from_the_service_alone() {
         let program = "/home/ada/.cargo/bin/sad-pt";
         assert!(obstacle(program, &[]).unwrap().contains("cannot see /home"));
+        assert!(obstacle("sad-pt", &[]).unwrap().contains("another folder"));
         let own_tor = Service::reading(Path::new("/home/ada/torrc"));
         assert_eq!(own_tor.obstacle(Path::new(program)), None);
     }

@@ -6,6 +6,14 @@ use std::path::{Path, PathBuf};
 
 const MAX_FILE: u64 = 1 << 20;
 const MAX_FILES: usize = 64;
+/// Options that decide whether a client is protected. tor also takes any start of a name for it.
+const DECISIVE: [&str; 5] = [
+    "Bridge",
+    "UseBridges",
+    "ClientTransportPlugin",
+    "ClientPreferIPv6ORPort",
+    "ClientUseIPv4",
+];
 
 /// One option that is in force.
 pub(super) struct Entry {
@@ -34,11 +42,13 @@ impl Torrc {
             .filter(move |entry| entry.name.eq_ignore_ascii_case(name))
     }
 
-    /// Whether the last word on a switch is `1`.
+    /// The value that counts, of an option that has one.
+    pub fn last(&self, name: &str) -> Option<&str> {
+        self.all(name).last().map(|entry| entry.value.as_str())
+    }
+
     pub fn is_on(&self, name: &str) -> bool {
-        self.all(name)
-            .last()
-            .is_some_and(|entry| entry.value == "1")
+        self.last(name) == Some("1")
     }
 
     fn add_file(&mut self, path: &Path) -> Result<(), String> {
@@ -67,15 +77,13 @@ impl Torrc {
             ));
         }
 
-        let text = String::from_utf8_lossy(&bytes);
-        let mut lines = text.lines().zip(1..);
+        let mut text = String::from_utf8_lossy(&bytes).into_owned();
+        if cfg!(windows) {
+            text.retain(|c| c != '\r');
+        }
+        let mut lines = text.split('\n').zip(1..);
         while let Some((first, number)) = lines.next() {
-            let mut line = uncommented(first).to_owned();
-            while line.ends_with('\\') {
-                line.pop();
-                let next = lines.find(|(line, _)| !line.trim_start().starts_with('#'));
-                line += next.map_or("", |(line, _)| uncommented(line));
-            }
+            let line = continued(first, lines.by_ref().map(|(line, _)| line));
             let line = line.trim_ascii();
             let (name, value) = line.split_once([' ', '\t']).unwrap_or((line, ""));
             self.add_option(
@@ -98,6 +106,15 @@ impl Torrc {
             return Err(format!(
                 "{place}: it holds U+{:04X}, which looks like a space or like nothing; type the line anew",
                 u32::from(unseen)
+            ));
+        }
+        let start = name.trim_start_matches(['+', '/']).to_ascii_lowercase();
+        let abbreviates = |full: &&str| {
+            (1..full.len()).contains(&start.len()) && full.to_ascii_lowercase().starts_with(&start)
+        };
+        if let Some(full) = DECISIVE.into_iter().find(abbreviates) {
+            return Err(format!(
+                "{place}: tor guesses at a name that is cut short; write {full} in full"
             ));
         }
         if name == "%include" {
@@ -124,6 +141,28 @@ impl Torrc {
 
 fn is_unseen(c: &char) -> bool {
     !c.is_ascii() && c.is_whitespace() || ['\u{ad}', '\u{200b}', '\u{feff}'].contains(c)
+}
+
+/// After one `\`, a comment joins the next line too.
+fn continued<'a>(first: &str, rest: impl Iterator<Item = &'a str>) -> String {
+    let Some(start) = first
+        .strip_suffix('\\')
+        .filter(|_| uncommented(first) == first)
+    else {
+        return uncommented(first).to_owned();
+    };
+    let mut joined = start.to_owned();
+    for line in rest {
+        match line
+            .split_once('#')
+            .map(|(text, _)| text)
+            .or(line.strip_suffix('\\'))
+        {
+            Some(text) => joined += text,
+            None => return joined + line,
+        }
+    }
+    joined
 }
 
 fn uncommented(line: &str) -> &str {

@@ -9,6 +9,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends python3-pip \
 WORKDIR /source
 COPY . .
 RUN cargo install --locked --path . --root /out \
+    && scripts/crate-licenses >/out/bin/crate-licenses \
     && cp /wheel/onnxruntime/capi/libonnxruntime*.so* /wheel/onnxruntime/LICENSE \
         /wheel/onnxruntime/ThirdPartyNotices.txt /out/bin/
 

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, BufReader, BufWriter, Read},
+    io::{self, BufReader, BufWriter, Cursor, Read},
     path::{Path, PathBuf},
 };
 
@@ -12,6 +12,8 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter, result::ZipError, write::Sim
 
 /// Values in one array: about twenty times the cells of a typical data set.
 const MAX_VALUES: u64 = 250_000_000;
+/// NumPy's own limit. It writes 128 bytes for a flat array.
+const MAX_HEADER: u64 = 10_000;
 
 /// A trace file that cannot be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -78,10 +80,31 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn read_numbers(
-    mut entry: impl Read,
-    take: &mut impl FnMut(f64) -> io::Result<()>,
-) -> io::Result<()> {
+fn not_numeric() -> io::Error {
+    io::Error::other("must hold plain numbers")
+}
+
+/// npyz allocates whatever a header claims, and its parser's time doubles with each nested bracket.
+fn with_bounded_header(mut entry: impl Read) -> io::Result<impl Read> {
+    let mut start = Vec::new();
+    entry.by_ref().take(MAX_HEADER).read_to_end(&mut start)?;
+    let header = match start.strip_prefix(b"\x93NUMPY") {
+        Some(&[1, _, a, b, ref rest @ ..]) => rest.get(..u16::from_le_bytes([a, b]).into()),
+        Some(&[_, _, a, b, c, d, ref rest @ ..]) => {
+            rest.get(..u32::from_le_bytes([a, b, c, d]) as usize)
+        }
+        _ => None,
+    };
+    let damaged = || format!("its header is damaged, or over {MAX_HEADER} bytes");
+    let header = header.ok_or_else(|| io::Error::other(damaged()))?;
+    // Plain numbers need two: the dictionary and the shape.
+    if header.iter().filter(|byte| b"{[(".contains(byte)).count() > 2 {
+        return Err(not_numeric());
+    }
+    Ok(Cursor::new(start).chain(entry))
+}
+
+fn read_numbers(entry: impl Read, take: &mut impl FnMut(f64) -> io::Result<()>) -> io::Result<()> {
     fn each<T: Deserialize>(
         npy: NpyFile<impl Read>,
         widen: impl Fn(T) -> f64,
@@ -91,6 +114,7 @@ fn read_numbers(
         values.try_for_each(|value| take(widen(value?)))
     }
 
+    let mut entry = with_bounded_header(entry)?;
     let npy = NpyFile::new(&mut entry)?;
     match *npy.shape() {
         [] => {}
@@ -102,7 +126,6 @@ fn read_numbers(
         }
         _ => return Err(io::Error::other("must be flat, with all traces end to end")),
     }
-    let not_numeric = || io::Error::other("must hold plain numbers");
     let DType::Plain(kind) = npy.dtype() else {
         return Err(not_numeric());
     };
@@ -165,5 +188,42 @@ impl<'a> Writer<'a> {
         persist()
             .map(drop)
             .map_err(|error| FileError::new(self.path, error))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FLAT: &str = "{'descr': '|u1', 'fortran_order': False, 'shape': (3,)}\n";
+
+    fn read(version: u8, length: &[u8], header: &str) -> Result<Vec<f64>, String> {
+        let start = [&b"\x93NUMPY"[..], &[version, 0], length].concat();
+        let npy = [&start, header.as_bytes(), b"{[("].concat();
+        let mut values = Vec::new();
+        let mut take = |value| {
+            values.push(value);
+            Ok(())
+        };
+        read_numbers(&npy[..], &mut take).map_err(|error| error.to_string())?;
+        Ok(values)
+    }
+
+    #[test]
+    fn each_version_is_read_and_values_are_not_taken_for_brackets() {
+        let length = (FLAT.len() as u32).to_le_bytes();
+        for (version, length) in [(1, &length[..2]), (2, &length), (3, &length)] {
+            assert_eq!(read(version, length, FLAT).unwrap(), [123.0, 91.0, 40.0]);
+        }
+    }
+
+    #[test]
+    fn a_header_that_would_take_unbounded_time_or_memory_is_refused() {
+        for bracket in ["{", "[", "("] {
+            let error = read(1, &[200, 0], &bracket.repeat(200)).unwrap_err();
+            assert!(error.contains("plain numbers"), "{error}");
+        }
+        let error = read(2, &[255; 4], FLAT).unwrap_err();
+        assert!(error.contains("over 10000 bytes"), "{error}");
     }
 }

@@ -6,8 +6,8 @@ use std::hint::black_box;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use sad_pt::defense::{ModelId, Plan, Profile, Question};
-use sad_pt::model::{Backend, InferenceError, ModelSettings, Models};
+use sad_infer::{Backend, InferenceError, ModelSettings, Models};
+use sad_proto::defense::{ModelId, Plan, Profile, Question};
 
 const BATCHES: [usize; 6] = [1, 4, 16, 64, 256, 1024];
 const ROUNDS: usize = 101;

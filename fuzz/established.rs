@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arbitrary::{Result, Unstructured};
-use sad_pt::defense::{
+use sad_proto::defense::{
     Caps, Engine, HEADER_LEN, Header, Level, MAX_PAYLOAD, MAX_RATE, ModelId, PacedPlan, PaperPlan,
     Percent, Plan, Policy, Profile, Rates, Submodel, WINDOW,
 };

@@ -7,10 +7,10 @@ use std::sync::LazyLock;
 
 use arbitrary::{Result, Unstructured};
 use ring::digest::{SHA256, digest};
-use sad_pt::link::SecretKey;
-use sad_pt::model::{Backend, ModelSettings, Models};
-use sad_pt::replay::read_traces;
+use sad_infer::{Backend, ModelSettings, Models};
+use sad_proto::link::SecretKey;
 use sad_pt::settings::BridgeSettings;
+use sad_sim::read_traces;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 

@@ -6,8 +6,8 @@ use arbitrary::{Result, Unstructured};
 use rand::Rng;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use ring::hmac;
-use sad_pt::defense::{Caps, Profile};
-use sad_pt::link::{
+use sad_proto::defense::{Caps, Profile};
+use sad_proto::link::{
     Change, ClientHandshake, FRAME_LEN, Hello, Minute, ReplayFilter, SecretKey, Session, Stamp,
     Terms, Unsealer, hello_unsealer,
 };

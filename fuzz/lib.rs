@@ -16,7 +16,8 @@ mod torrc;
 use arbitrary::{Result, Unstructured};
 use rand::SeedableRng;
 use rand_chacha::ChaCha20Rng;
-use sad_pt::{link, pt, settings};
+use sad_proto::link;
+use sad_pt::{pt, settings};
 
 /// The same bytes on every run, so that a finding can be repeated.
 fn rng() -> ChaCha20Rng {

@@ -3,6 +3,6 @@
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    sad_pt::model::switch_off_telemetry();
+    sad_infer::switch_off_telemetry();
     sad_pt::cli::main()
 }

@@ -8,9 +8,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use crate::link::FRAME_LEN;
-use crate::model::Backend;
 use crate::pt::state::StateFolder;
+use sad_infer::Backend;
+use sad_proto::link::FRAME_LEN;
 
 /// The version of the saved file.
 pub const FORMAT: u32 = 1;

@@ -7,9 +7,9 @@ use std::process::Stdio;
 use std::time::Duration;
 use std::{fs, thread};
 
-use sad_pt::link::SecretKey;
-use sad_pt::testnet::web::Site;
-use sad_pt::testnet::{Authority, BridgeOptions, Network, NetworkOptions, Programs, Tap, Wire};
+use sad_proto::link::SecretKey;
+use sad_testnet::web::Site;
+use sad_testnet::{Authority, BridgeOptions, Network, NetworkOptions, Programs, Tap, Wire};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;

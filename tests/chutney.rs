@@ -6,8 +6,8 @@ use std::process::{self, Command};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use sad_pt::testnet::Programs;
-use sad_pt::testnet::web::Site;
+use sad_testnet::Programs;
+use sad_testnet::web::Site;
 use tempfile::TempDir;
 
 /// Stops its network when dropped.

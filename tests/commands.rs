@@ -4,9 +4,9 @@
 use std::path::Path;
 use std::time::Duration;
 
-use sad_pt::defense::Profile;
-use sad_pt::link::SecretKey;
-use sad_pt::testnet::{Bridge, BridgeOptions, Network, NetworkOptions, Programs, Route};
+use sad_proto::defense::Profile;
+use sad_proto::link::SecretKey;
+use sad_testnet::{Bridge, BridgeOptions, Network, NetworkOptions, Programs, Route};
 use tokio::net::TcpSocket;
 use tokio::process::Command;
 

@@ -6,10 +6,10 @@ use std::process::Stdio;
 use std::time::Duration;
 use std::{env, fs};
 
-use sad_pt::defense::Profile;
-use sad_pt::model::{Backend, ModelSettings};
-use sad_pt::testnet::web::Site;
-use sad_pt::testnet::{Bridge, BridgeOptions, Network, NetworkOptions, Programs, Route};
+use sad_infer::{Backend, ModelSettings};
+use sad_proto::defense::Profile;
+use sad_testnet::web::Site;
+use sad_testnet::{Bridge, BridgeOptions, Network, NetworkOptions, Programs, Route};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;

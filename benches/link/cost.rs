@@ -7,7 +7,7 @@ use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
-use sad_pt::link::FRAME_LEN;
+use sad_proto::link::FRAME_LEN;
 
 use crate::harness::{accept, address_of, connect, cpu_seconds, loopback, managed};
 use crate::pair::{CELL, Link, Pair, carry, echo, quantile};

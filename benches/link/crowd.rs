@@ -10,8 +10,8 @@ use std::num::NonZero;
 use std::path::Path;
 use std::process::{self, Command};
 
-use sad_pt::defense::TICK;
-use sad_pt::link::FRAME_LEN;
+use sad_proto::defense::TICK;
+use sad_proto::link::FRAME_LEN;
 use tempfile::TempDir;
 
 use crate::harness::managed;

@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use std::thread::{self, sleep};
 use std::time::Duration;
 
-use sad_pt::defense::TICK;
+use sad_proto::defense::TICK;
 use tempfile::TempDir;
 
 use crate::classify::{Features, accuracy};

@@ -13,9 +13,9 @@ use qrcode::render::unicode::Dense1x2;
 
 use super::pasted::FullLine;
 use super::{ProfileArgs, TOR_DATA_DIRECTORY};
-use crate::defense::Profile;
 use crate::proxy::{is_private, own_address};
 use crate::pt::TRANSPORT;
+use sad_proto::defense::Profile;
 
 const TEMPLATE: &str = "pt_state/sad_bridgeline.txt";
 /// tor empties this file each time that it starts.
@@ -178,7 +178,7 @@ fn assemble(
 mod tests {
     use super::*;
     use crate::cli::pasted::tests::clean_line;
-    use crate::defense::Level;
+    use sad_proto::defense::Level;
 
     #[test]
     fn files_from_before_tors_last_start_are_not_trusted() {

@@ -23,12 +23,12 @@ use tracing_subscriber::filter::dynamic_filter_fn;
 use tracing_subscriber::layer::SubscriberExt;
 
 use super::pasted::{FullLine, LineArgs};
-use crate::defense::Profile;
 use crate::proxy::client::Route;
 use crate::pt::TRANSPORT;
 use crate::pt::socks::{self, Reply};
 use crate::pt::target::Target;
 use crate::pt::upstream::Upstream;
+use sad_proto::defense::Profile;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -164,7 +164,7 @@ pub(super) mod tests {
     use rand::SeedableRng;
 
     use super::*;
-    use crate::link::SecretKey;
+    use sad_proto::link::SecretKey;
 
     pub fn clean_line() -> String {
         let key = SecretKey::generate(&mut rand_chacha::ChaCha20Rng::seed_from_u64(1))

@@ -1,6 +1,6 @@
 //! The bridge line's arguments, as flags of the same names.
 
-use crate::defense::{Profile, ProfileError};
+use sad_proto::defense::{Profile, ProfileError};
 
 /// Chooses a [`Profile`].
 #[derive(Clone, Debug, clap::Args)]

@@ -14,12 +14,10 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha20Rng;
 
 use super::ProfileArgs;
-use crate::{
-    defense::{Caps, Engine, Plan, Profile},
-    model::{ModelSettings, Models},
-    replay::{self, Defended, ReplayError, RoundTrips, Trace},
-    settings::parse_rate,
-};
+use crate::settings::parse_rate;
+use sad_infer::{ModelSettings, Models};
+use sad_proto::defense::{Caps, Engine, Plan, Profile};
+use sad_sim::{self as replay, Defended, ReplayError, RoundTrips, Trace};
 
 /// The longest round trip that can be simulated, in seconds.
 const MAX_ROUND_TRIP: f64 = 10.0;

@@ -14,9 +14,9 @@ use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
-use crate::defense::Profile;
-use crate::model::ModelSettings;
-use crate::testnet::{BridgeOptions, Client, Network, NetworkOptions, Programs, Route, Shape};
+use sad_infer::ModelSettings;
+use sad_proto::defense::Profile;
+use sad_testnet::{BridgeOptions, Client, Network, NetworkOptions, Programs, Route, Shape};
 
 /// The flags of `sad-pt testnet`.
 #[derive(clap::Args)]

@@ -4,15 +4,15 @@ use std::io;
 use std::net::SocketAddr;
 
 use super::key_file::{self, KeyFileError};
-use crate::link::PublicKey;
-use crate::model::{ModelError, Models};
-use crate::proxy::{self, bridge::Bridge};
+use crate::proxy::{self, bridge::BridgeProxy};
 use crate::pt::TRANSPORT;
 use crate::pt::env::{BridgeEnvironment, OrPort, Outbound};
 use crate::pt::shutdown::Running;
 use crate::pt::state::StateFolder;
 use crate::settings::{BridgeSettings, SettingsError};
 use crate::status;
+use sad_infer::{ModelError, Models};
+use sad_proto::link::PublicKey;
 
 const BRIDGE_LINE_FILE: &str = "bridgeline.txt";
 
@@ -58,7 +58,7 @@ pub fn start(
     warn_of_doubtful_addresses(listen, &tor);
     write_bridge_line(&state, address, &public);
     tokio::spawn(status::publish(state.clone(), Some(models.backend())));
-    let bridge = Bridge::new(key, models, &settings, state, tor, outbound)?;
+    let bridge = BridgeProxy::new(key, models, &settings, state, tor, outbound)?;
     tokio::spawn(bridge.serve(listener, running));
     Ok((address, public))
 }

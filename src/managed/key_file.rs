@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use zeroize::Zeroizing;
 
-use crate::link::{KeyError, SecretKey};
 use crate::pt::state::StateFolder;
+use sad_proto::link::{KeyError, SecretKey};
 
 const FILE: &str = "key";
 /// No more of a key file is read.

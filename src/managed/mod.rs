@@ -7,7 +7,7 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::process::ExitCode;
 
-use crate::proxy::client::{Client, Route};
+use crate::proxy::client::{ClientProxy, Route};
 use crate::pt::control::Line;
 use crate::pt::env::{EnvError, Environment, Role, Variables};
 use crate::pt::shutdown::{Running, Shutdown};
@@ -117,6 +117,6 @@ async fn serve(environment: Environment) -> io::Result<ExitCode> {
 fn start_client(route: Route, running: Running) -> io::Result<SocketAddr> {
     let listener = proxy::listen((Ipv4Addr::LOCALHOST, 0).into())?;
     let address = listener.local_addr()?;
-    tokio::spawn(Client::new(route)?.serve(listener, running));
+    tokio::spawn(ClientProxy::new(route)?.serve(listener, running));
     Ok(address)
 }

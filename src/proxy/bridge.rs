@@ -20,17 +20,17 @@ use super::replay_store::ReplayStore;
 use super::watchdog::Watchdog;
 use super::wire::Wire;
 use super::{lock, net};
-use crate::defense::{Caps, Engine, Header, Plan, Violation};
-use crate::link::{
-    FRAME_LEN, Hello, Refusal, Rejection, SecretKey, Session, Terms, hello_unsealer,
-};
-use crate::model::Models;
 use crate::pt::env::{OrPort, Outbound};
 use crate::pt::extorport::{self, Cookie, OrPortError};
 use crate::pt::shutdown::Running;
 use crate::pt::state::StateFolder;
 use crate::settings::BridgeSettings;
 use crate::status::TOTALS;
+use sad_infer::Models;
+use sad_proto::defense::{Caps, Engine, Header, Plan, Violation};
+use sad_proto::link::{
+    FRAME_LEN, Hello, Refusal, Rejection, SecretKey, Session, Terms, hello_unsealer,
+};
 
 /// A connection without a finished handshake is closed after a time drawn from here on arrival.
 const PATIENCE: RangeInclusive<Duration> = Duration::from_secs(10)..=Duration::from_secs(60);
@@ -38,7 +38,7 @@ const PATIENCE: RangeInclusive<Duration> = Duration::from_secs(10)..=Duration::f
 const TOR_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A running bridge.
-pub struct Bridge {
+pub struct BridgeProxy {
     key: SecretKey,
     models: Models,
     caps: Caps,
@@ -58,7 +58,7 @@ struct Agreement {
     caps: Caps,
 }
 
-impl Bridge {
+impl BridgeProxy {
     /// Opens the replay filter and starts the timer's and the watchdog's threads.
     pub fn new(
         key: SecretKey,

@@ -7,9 +7,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::gate::{Client, Pass};
+use super::gate::{ClientId, Pass};
 use super::lock;
-use crate::defense::Caps;
+use sad_proto::defense::Caps;
 
 /// How often shares are worked out. Every link in an episode sends within this time.
 const PERIOD: Duration = Duration::from_millis(200);
@@ -30,8 +30,8 @@ struct State {
     /// What each client may send; those who want less leave the rest to the others.
     share: f64,
     debt: f64,
-    current: HashMap<Client, Usage>,
-    previous: HashMap<Client, Usage>,
+    current: HashMap<ClientId, Usage>,
+    previous: HashMap<ClientId, Usage>,
 }
 
 #[derive(Default)]
@@ -44,7 +44,7 @@ struct Usage {
 /// One link's part in a [`Budget`].
 pub struct Share {
     budget: Arc<Budget>,
-    client: Client,
+    client: ClientId,
     link: u64,
     agreed: Caps,
     /// Frames received since the last write.
@@ -169,7 +169,7 @@ mod tests {
             for (link, &(client, wanted)) in links.iter().enumerate() {
                 let mut share = Share {
                     budget: Arc::clone(&budget),
-                    client: Client::Local(client),
+                    client: ClientId::Local(client),
                     received: 0,
                     link: link as u64,
                     agreed: Caps::default(),

@@ -14,8 +14,6 @@ use super::alarm::Timer;
 use super::driver::Driver;
 use super::wire::Wire;
 use super::{lock, net};
-use crate::defense::{Caps, Engine, Header, Profile};
-use crate::link::{ClientHandshake, HandshakeError, Session};
 use crate::pt::env::Outbound;
 use crate::pt::shutdown::Running;
 use crate::pt::socks::{self, Reply, Request};
@@ -23,6 +21,8 @@ use crate::pt::target::Target;
 use crate::pt::upstream::{TunnelError, Upstream};
 use crate::settings::{BridgeLine, BridgeLineError};
 use crate::status::TOTALS;
+use sad_proto::defense::{Caps, Engine, Header, Profile};
+use sad_proto::link::{ClientHandshake, HandshakeError, Session};
 
 /// Connections to the SOCKS port at once. tor needs one or two for each bridge.
 const MAX_CONNECTIONS: usize = 10_000;
@@ -157,13 +157,13 @@ impl Route {
 }
 
 /// A running client.
-pub struct Client {
+pub struct ClientProxy {
     route: Route,
     timer: Timer,
     announced: Mutex<HashSet<Profile>>,
 }
 
-impl Client {
+impl ClientProxy {
     /// Starts the client's timer thread.
     pub fn new(route: Route) -> io::Result<Self> {
         Ok(Self {

@@ -19,10 +19,10 @@ use super::budget::Share;
 use super::countdown::Countdown;
 use super::net;
 use super::wire::{self, Arrival, Wire};
-use crate::defense::{Engine, Question, Violation};
-use crate::link::FrameError;
-use crate::model::InferenceError;
 use crate::status::TOTALS;
+use sad_infer::InferenceError;
+use sad_proto::defense::{Engine, Question, Violation};
+use sad_proto::link::FrameError;
 
 /// How long a model may take. Until then the link keeps its pace.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);

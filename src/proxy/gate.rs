@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::oneshot;
 
 use super::lock;
-use crate::defense::MIN_RATE;
-use crate::link::Minute;
 use crate::settings::BridgeSettings;
+use sad_proto::defense::MIN_RATE;
+use sad_proto::link::Minute;
 
 /// Connections without a finished handshake. One more closes the oldest, since refusing the
 /// newest would let idle strangers lock everyone out.
@@ -23,7 +23,7 @@ const MAX_COUNTED: usize = 1 << 16;
 
 /// Whom a cap applies to. It has no `Debug`, to stay out of logs.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Client {
+pub enum ClientId {
     /// An IPv4 address or an IPv6 /64.
     Address(IpAddr),
     /// Loopback may be a proxy for many people, so each connection counts as one.
@@ -33,18 +33,18 @@ pub enum Client {
 pub struct Gate {
     max_links: usize,
     max_links_per_address: usize,
-    state: Mutex<State>,
+    state: Mutex<Counts>,
 }
 
 #[derive(Default)]
-struct State {
+struct Counts {
     next_number: u64,
     /// Dropping a sender evicts its connection.
     waiting: BTreeMap<u64, oneshot::Sender<()>>,
     links: usize,
-    present: HashMap<Client, Presence>,
+    present: HashMap<ClientId, Presence>,
     hour: u32,
-    hellos: HashMap<Client, u32>,
+    hellos: HashMap<ClientId, u32>,
 }
 
 #[derive(Default)]
@@ -55,7 +55,7 @@ struct Presence {
 
 /// A connection's place in the counts, until it is dropped.
 pub struct Pass {
-    pub client: Client,
+    pub client: ClientId,
     pub number: u64,
     gate: Arc<Gate>,
     is_link: bool,
@@ -79,9 +79,9 @@ impl Gate {
         state.next_number += 1;
         let number = state.next_number;
         let client = match address.to_canonical() {
-            ip if ip.is_loopback() => Client::Local(number),
-            IpAddr::V6(ip) => Client::Address(Ipv6Addr::from(ip.to_bits() >> 64 << 64).into()),
-            ip => Client::Address(ip),
+            ip if ip.is_loopback() => ClientId::Local(number),
+            IpAddr::V6(ip) => ClientId::Address(Ipv6Addr::from(ip.to_bits() >> 64 << 64).into()),
+            ip => ClientId::Address(ip),
         };
         let presence = state.present.entry(client).or_default();
         if presence.connections == MAX_PER_ADDRESS {
@@ -108,7 +108,7 @@ impl Gate {
 impl Pass {
     /// Counts an authentic hello. False if the address has sent too many.
     pub fn count_hello(&self, now: Minute) -> bool {
-        if let Client::Local(_) = self.client {
+        if let ClientId::Local(_) = self.client {
             return true;
         }
         let mut state = lock(&self.gate.state);

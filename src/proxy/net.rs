@@ -8,8 +8,8 @@ use socket2::{SockRef, TcpKeepalive};
 use tokio::io::AsyncReadExt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
-use crate::link::{HandshakeError, Unsealer};
 use crate::pt::env::Outbound;
+use sad_proto::link::{HandshakeError, Unsealer};
 
 const BACKLOG: u32 = 1024;
 /// The pause after a failed accept, which would fail again at once without descriptors.

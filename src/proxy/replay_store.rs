@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 
-use crate::link::{Change, Minute, Rejection, ReplayFilter, Stamp};
 use crate::pt::state::StateFolder;
+use sad_proto::link::{Change, Minute, Rejection, ReplayFilter, Stamp};
 
 const FILE: &str = "replay";
 

@@ -10,8 +10,8 @@ use tokio::net::TcpStream;
 
 use super::driver::LinkError;
 use super::net;
-use crate::defense::{Header, Violation};
-use crate::link::{FRAME_LEN, Opener, Session};
+use sad_proto::defense::{Header, Violation};
+use sad_proto::link::{FRAME_LEN, Opener, Session};
 
 /// The most bytes in one read, from a link or from tor.
 const READ_LEN: usize = 256 * FRAME_LEN;

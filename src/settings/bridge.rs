@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use toml::{Spanned, Value};
 
 use super::parse_rate;
-use crate::model::ModelSettings;
+use sad_infer::ModelSettings;
 
 const NAMES: &str = "backend, onnxruntime, models, client-rate, total-rate, max-clients";
 /// The largest settings file.
@@ -159,7 +159,7 @@ fn read_text(path: &Path) -> Result<String, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Backend;
+    use sad_infer::Backend;
 
     fn read(file: &[u8], options: &[(&str, &str)]) -> Result<BridgeSettings, String> {
         let folder = tempfile::tempdir().expect("folder");

@@ -1,9 +1,9 @@
 //! The arguments of a client's `Bridge` line.
 
 use super::{RateError, parse_rate};
-use crate::defense::{Caps, Profile, ProfileError};
-use crate::link::{KeyError, PublicKey, Terms};
 use crate::pt::args::{self, SyntaxError};
+use sad_proto::defense::{Caps, Profile, ProfileError};
+use sad_proto::link::{KeyError, PublicKey, Terms};
 
 const NAMES: [&str; 6] = [
     "key",
@@ -84,7 +84,7 @@ impl BridgeLine {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::link::SecretKey;
+    use sad_proto::link::SecretKey;
 
     #[test]
     fn a_key_alone_gives_the_default_and_each_slip_is_named() {

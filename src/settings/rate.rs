@@ -1,7 +1,7 @@
 //! Rates as people write them.
 
-use crate::defense::MIN_RATE;
-use crate::link::FRAME_LEN;
+use sad_proto::defense::MIN_RATE;
+use sad_proto::link::FRAME_LEN;
 
 const FRAME_BITS: f64 = (8 * FRAME_LEN) as f64;
 

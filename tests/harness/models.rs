@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use ring::digest::{SHA256, digest};
-use sad_pt::defense::Policy;
+use sad_proto::defense::Policy;
 
 const INPUT: usize = 11;
 const OUTPUT: usize = 12;

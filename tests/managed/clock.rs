@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use sad_pt::link::FRAME_LEN;
+use sad_proto::link::FRAME_LEN;
 
 use crate::harness::*;
 use crate::rig::*;

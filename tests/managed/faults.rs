@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::Shutdown;
 use std::{env, io, thread};
 
-use sad_pt::link::FRAME_LEN;
+use sad_proto::link::FRAME_LEN;
 
 use crate::harness::*;
 use crate::rig::*;

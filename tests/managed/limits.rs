@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use sad_pt::defense::{Header, MAX_PAYLOAD, WINDOW};
-use sad_pt::link::Session;
+use sad_proto::defense::{Header, MAX_PAYLOAD, WINDOW};
+use sad_proto::link::Session;
 use zip::write::SimpleFileOptions;
 
 use crate::harness::*;

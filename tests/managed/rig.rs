@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use sad_pt::link::{ClientHandshake, Minute};
+use sad_proto::link::{ClientHandshake, Minute};
 use sad_pt::settings::BridgeLine;
 use socket2::SockRef;
 use tempfile::TempDir;

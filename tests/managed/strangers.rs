@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Read;
 use std::time::{Duration, Instant};
 
-use sad_pt::link::{FRAME_LEN, SecretKey};
+use sad_proto::link::{FRAME_LEN, SecretKey};
 
 use crate::harness::*;
 use crate::rig::*;

@@ -5,8 +5,8 @@ use std::net::Shutdown;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use sad_pt::defense::WINDOW;
-use sad_pt::link::FRAME_LEN;
+use sad_proto::defense::WINDOW;
+use sad_proto::link::FRAME_LEN;
 
 use crate::harness::*;
 use crate::rig::*;

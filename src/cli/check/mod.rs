@@ -12,12 +12,12 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use super::pasted::{FullLine, LineArgs};
-use crate::defense::Profile;
-use crate::model::{Backend, ModelSettings, Models};
 use crate::proxy::client::Route;
 use crate::pt::target::Target;
 use crate::settings::{BridgeSettings, SettingsError};
 use report::Report;
+use sad_infer::{Backend, ModelSettings, Models};
+use sad_proto::defense::Profile;
 use service::Service;
 use torrc::Torrc;
 

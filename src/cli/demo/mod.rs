@@ -14,13 +14,13 @@ use tokio::time::{sleep, timeout};
 
 use super::ProfileArgs;
 use super::testnet::until_interrupted;
-use crate::defense::Profile;
-use crate::model::{ModelSettings, Models};
-use crate::testnet::web::{PAGE, Site};
-use crate::testnet::{
+use chart::{Chart, Series, amount};
+use sad_infer::{ModelSettings, Models};
+use sad_proto::defense::Profile;
+use sad_testnet::web::{PAGE, Site};
+use sad_testnet::{
     BridgeOptions, Client, Network, NetworkOptions, Programs, Route, Sighting, Tap, Wire,
 };
-use chart::{Chart, Series, amount};
 
 const LINK_DELAY: Duration = Duration::from_millis(25);
 const RELAY_DELAY: Duration = Duration::from_millis(40);

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use tokio::io::AsyncReadExt;
 
 use super::*;
-use crate::defense::{Caps, ModelId, PacedPlan, Percent, Plan, Policy, Profile};
-use crate::link::{FRAME_LEN, Session};
 use crate::proxy::alarm::Timer;
+use sad_proto::defense::{Caps, ModelId, PacedPlan, Percent, Plan, Policy, Profile};
+use sad_proto::link::{FRAME_LEN, Session};
 
 const PAPER: Profile = Profile::Paper {
     injection_rate: Percent::WHOLE,

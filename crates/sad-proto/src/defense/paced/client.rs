@@ -1,0 +1,98 @@
+//! The client's end of `paced`: it sends at the rate that the bridge last named.
+
+use std::time::Duration;
+
+use super::{MAX_RATE, MIN_RATE, congestion::Congestion, needs_episode, ticker::Ticker};
+use crate::defense::{
+    Control, Header, Violation,
+    activity::{Activity, CLIENT_TAIL_CAP},
+    engine::Turn,
+    stream::{Sink, Stream},
+};
+
+/// The rate of an episode that the client opens, until the bridge's first frame arrives.
+const OPENING_RATE: u32 = 40;
+
+#[derive(Default)]
+pub struct PacedClient {
+    activity: Activity,
+    episode: Option<FollowedEpisode>,
+}
+
+struct FollowedEpisode {
+    ticker: Ticker,
+    congestion: Congestion,
+    rate: u32,
+    /// False until the bridge has been told of an episode that began here.
+    announced: bool,
+}
+
+impl PacedClient {
+    pub fn receive(&mut self, now: Duration, header: Header, real: bool) -> Result<(), Violation> {
+        if real {
+            self.activity.note(now);
+        }
+        match header.control {
+            Control::None => {}
+            Control::End => self.episode = None,
+            Control::Pace(rate) => {
+                let rate = u32::from(rate).clamp(MIN_RATE, MAX_RATE);
+                match &mut self.episode {
+                    Some(episode) => {
+                        episode.rate = rate;
+                        episode.announced = true;
+                        episode.congestion.acknowledge(now, header.received);
+                    }
+                    None => self.begin(now, rate, true),
+                }
+            }
+            _ => return Err(Violation::WrongControl),
+        }
+        Ok(())
+    }
+
+    pub fn transmit(
+        &mut self,
+        turn: Turn,
+        stream: &mut Stream,
+        sink: &mut impl Sink,
+    ) -> Result<(), Violation> {
+        if self.episode.is_none() && needs_episode(turn, &mut self.activity, stream, sink) {
+            self.begin(turn.now, OPENING_RATE, false);
+        }
+        let Some(episode) = &mut self.episode else {
+            return Ok(());
+        };
+        if self.activity.silence(turn.now) > CLIENT_TAIL_CAP {
+            return Err(Violation::TailTooLong);
+        }
+        let rate = episode.rate.min(turn.max_rate);
+        episode.ticker.set_rate(turn.now, rate);
+        let due = episode.ticker.take_slots(turn.now);
+        for _ in 0..episode.congestion.admit(turn, due, stream.sent())? {
+            let left_waiting = stream.waiting().saturating_sub(1) as u16;
+            let control = match std::mem::replace(&mut episode.announced, true) {
+                true => Control::Report(left_waiting),
+                false => Control::Open(left_waiting),
+            };
+            if stream.send(control, sink) {
+                self.activity.note(turn.now);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn deadline(&self) -> Option<Duration> {
+        Some(self.episode.as_ref()?.ticker.deadline())
+    }
+
+    fn begin(&mut self, now: Duration, rate: u32, announced: bool) {
+        self.activity.note_episode(now);
+        self.episode = Some(FollowedEpisode {
+            ticker: Ticker::start(now, rate),
+            congestion: Congestion::new(now),
+            rate,
+            announced,
+        });
+    }
+}

@@ -1,0 +1,117 @@
+//! A client, configured by the client section of `torrc.example`, with an observer on its link.
+
+use std::net::SocketAddr;
+use std::path::Path;
+
+use super::network::alias;
+use super::node::Node;
+use super::{Bridge, Network, Shape, Tap, TestnetError, Wire, free_address, torrc};
+use sad_proto::defense::Profile;
+
+/// How a client reaches its bridge.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Route {
+    /// Through sad-pt.
+    Sad(Profile),
+    /// Through obfs4proxy, for comparison.
+    Obfs4,
+    /// Straight to the bridge's ORPort, with no transport.
+    Plain,
+}
+
+/// A bootstrapped client.
+pub struct Client {
+    node: Node,
+    socks: SocketAddr,
+    tap: Tap,
+    _link: Wire,
+}
+
+impl Network {
+    /// Starts a client whose link to `bridge` has that `shape`, and waits for its first circuit.
+    pub async fn add_client(
+        &self,
+        bridge: &Bridge,
+        route: Route,
+        shape: impl Into<Shape>,
+    ) -> Result<Client, TestnetError> {
+        let mut node = self.node("client")?;
+        let obfs4 = bridge.obfs4.as_ref().ok_or(TestnetError::NoObfs4);
+        let tap = Tap::default();
+        let shape = shape.into();
+        let open = |target| Wire::open(target, shape, Some(tap.clone()));
+        let fingerprint = &bridge.fingerprint;
+        let (link, lines) = match route {
+            Route::Sad(profile) => {
+                let link = open(bridge.address).await?;
+                // The default is what a line without arguments gets.
+                let key = if profile == Profile::default() {
+                    bridge.key.clone()
+                } else {
+                    format!("{} {profile}", bridge.key)
+                };
+                let lines = torrc::example(
+                    "Client",
+                    &[
+                        ("SAD_PT", &alias(&node, "sad-pt", &self.programs.transport)?),
+                        ("ADDRESS", &link.address().ip().to_string()),
+                        ("PORT", &link.address().port().to_string()),
+                        ("FINGERPRINT", fingerprint),
+                        ("KEY", &key),
+                    ],
+                );
+                (link, lines)
+            }
+            Route::Obfs4 => {
+                let obfs4 = obfs4?;
+                let link = open(obfs4.address).await?;
+                let lines = format!(
+                    "UseBridges 1\nClientTransportPlugin obfs4 exec {}\nBridge obfs4 {} {fingerprint} {}\n",
+                    obfs4.program,
+                    link.address(),
+                    obfs4.arguments
+                );
+                (link, lines)
+            }
+            Route::Plain => {
+                let link = open(bridge.or_address).await?;
+                let lines = format!("UseBridges 1\nBridge {} {fingerprint}\n", link.address());
+                (link, lines)
+            }
+        };
+        let socks = free_address()?;
+        node.start(&format!(
+            "{}SocksPort {socks}\n{lines}",
+            self.client_lines()
+        ))?;
+        node.bootstrapped().await?;
+        Ok(Client {
+            node,
+            socks,
+            tap,
+            _link: link,
+        })
+    }
+}
+
+impl Client {
+    /// tor's SOCKS port.
+    pub fn socks(&self) -> SocketAddr {
+        self.socks
+    }
+
+    /// The observer on the link to the bridge.
+    pub fn tap(&self) -> &Tap {
+        &self.tap
+    }
+
+    /// tor's data directory, which also holds its `torrc`.
+    pub fn folder(&self) -> &Path {
+        &self.node.folder
+    }
+
+    /// tor's log so far, with the transport's lines in it.
+    pub fn log(&self) -> String {
+        self.node.read("log")
+    }
+}

@@ -9,7 +9,7 @@ use std::{fs, thread};
 
 use sad_proto::link::SecretKey;
 use sad_testnet::web::Site;
-use sad_testnet::{Authority, BridgeOptions, Network, NetworkOptions, Programs, Tap, Wire};
+use sad_testnet::{Authority, BridgeOptions, Network, NetworkOptions, Programs, Shaper, Tap};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
@@ -160,12 +160,11 @@ async fn real_tor_bridge_serves_connect_through_paced() {
     .unwrap();
 
     let tap = Tap::default();
-    let link = Wire::open(
+    let link = Shaper::open(
         bridge.address(),
         Duration::from_millis(25),
         Some(tap.clone()),
     )
-    .await
     .unwrap();
     let line = bridge
         .line()

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use sad_proto::defense::Profile;
 use sad_proto::link::SecretKey;
-use sad_testnet::{Bridge, BridgeOptions, Network, NetworkOptions, Programs, Route};
+use sad_testnet::{Access, BridgeNode, BridgeOptions, Network, NetworkOptions, Programs};
 use tokio::net::TcpSocket;
 use tokio::process::Command;
 
@@ -29,7 +29,7 @@ async fn run(folder: &Path, arguments: &[&str]) -> Result<String, String> {
     }
 }
 
-async fn the_printed_line_works_as_pasted(bridge: &Bridge) {
+async fn the_printed_line_works_as_pasted(bridge: &BridgeNode) {
     let folder = bridge.folder();
     let line = run(folder, &["bridge-line", "--data-dir", "."])
         .await
@@ -43,7 +43,7 @@ async fn the_printed_line_works_as_pasted(bridge: &Bridge) {
     );
 }
 
-async fn check_names_each_cause(bridge: &Bridge) {
+async fn check_names_each_cause(bridge: &BridgeNode) {
     let line = bridge.line();
     let (keyless, _) = line.split_once("key=").expect("a key");
     let other_key = SecretKey::generate(&mut rand::rng()).public().encode();
@@ -69,10 +69,10 @@ async fn check_names_each_cause(bridge: &Bridge) {
     }
 }
 
-async fn both_ends_report(network: &Network, bridge: &Bridge) {
-    let route = Route::Sad(Profile::default());
+async fn both_ends_report(network: &Network, bridge: &BridgeNode) {
+    let access = Access::Sad(Profile::default());
     let client = network
-        .add_client(bridge, route, Duration::ZERO)
+        .add_client(bridge, access, Duration::ZERO)
         .await
         .expect("a client");
     let log = client.log();

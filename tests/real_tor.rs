@@ -9,7 +9,7 @@ use std::{env, fs};
 use sad_infer::{Backend, ModelSettings};
 use sad_proto::defense::Profile;
 use sad_testnet::web::Site;
-use sad_testnet::{Bridge, BridgeOptions, Network, NetworkOptions, Programs, Route};
+use sad_testnet::{Access, BridgeNode, BridgeOptions, Network, NetworkOptions, Programs};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
@@ -17,9 +17,9 @@ use tokio::process::Command;
 const SAD_PT: &str = env!("CARGO_BIN_EXE_sad-pt");
 
 /// The bytes that an observer saw of one load of the page.
-async fn observed(network: &Network, bridge: &Bridge, route: Route) -> f64 {
+async fn observed(network: &Network, bridge: &BridgeNode, access: Access) -> f64 {
     let client = network
-        .add_client(bridge, route, Duration::from_millis(5))
+        .add_client(bridge, access, Duration::from_millis(5))
         .await
         .expect("a client");
     client.tap().take();
@@ -61,9 +61,9 @@ async fn both_profiles_carry_a_padded_page(network: &Network, backend: Backend) 
 
     let paper = Profile::from_args(Some("paper"), None, None, None).expect("a profile");
     let (plain, paper, paced) = tokio::join!(
-        observed(network, &bridge, Route::Plain),
-        observed(network, &bridge, Route::Sad(paper)),
-        observed(network, &bridge, Route::Sad(Profile::default())),
+        observed(network, &bridge, Access::Plain),
+        observed(network, &bridge, Access::Sad(paper)),
+        observed(network, &bridge, Access::Sad(Profile::default())),
     );
     // Framing alone adds 6%.
     assert!(

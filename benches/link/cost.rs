@@ -3,15 +3,16 @@
 use std::env;
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::num::NonZeroU32;
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use sad_proto::link::FRAME_LEN;
+use sad_testnet::{Shape, Shaper};
 
 use crate::harness::{accept, address_of, connect, cpu_seconds, loopback, managed};
 use crate::pair::{CELL, Link, Pair, carry, echo, quantile};
-use crate::shaper::{Path, Shaper};
 use crate::{Args, table};
 
 const GIB: f64 = (1 << 30) as f64;
@@ -79,15 +80,13 @@ fn cpu_per_gib(pair: &Pair) -> f64 {
 }
 
 fn cpu_on_wire(pair: &Pair) -> f64 {
-    let shaper = Shaper::start(
-        Path {
-            mbit: 100.0,
-            round_trip_ms: 10,
-            queue_ms: 50,
-        },
-        pair.address,
-    );
-    let (near, far) = pair.link(shaper.address);
+    let shape = Shape {
+        delay: Duration::from_millis(5),
+        kbit: NonZeroU32::new(100_000),
+        queue: Duration::from_millis(50),
+    };
+    let shaper = Shaper::open(pair.address, shape, None).unwrap();
+    let (near, far) = pair.link(shaper.address());
     let cpu = pair.cpu_during(|| _ = carry(&far, &near, BULK / 4));
     (cpu[0] + cpu[1]) * GIB / shaper.bytes() as f64
 }

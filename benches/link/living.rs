@@ -1,24 +1,32 @@
 //! Whether the default settings are fit to live on.
 
 use std::io::{Read, Write};
+use std::num::NonZeroU32;
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
+
+use sad_testnet::{Shape, Shaper};
 
 use crate::harness::{accept, address_of, connect, loopback};
 use crate::page::HEAVY;
 use crate::pair::{CELL, Link, Pair, carry, echo, in_parallel, pause, quantile, repeat_for};
-use crate::shaper::{Path, Shaper};
 use crate::{Args, table};
 
-const FAST: Path = Path {
-    mbit: 50.0,
-    round_trip_ms: 50,
-    queue_ms: 50,
+const FAST: Shape = Shape {
+    delay: Duration::from_millis(25),
+    kbit: NonZeroU32::new(50_000),
+    queue: Duration::from_millis(50),
 };
+/// A link that is silent for this long has ended its padding.
+const QUIET: Duration = Duration::from_secs(2);
 
-fn shaped(pair: &Pair, path: Path) -> (Link, Shaper) {
-    let shaper = Shaper::start(path, pair.address);
-    (pair.link(shaper.address), shaper)
+fn mbit(shape: Shape) -> f64 {
+    f64::from(shape.kbit.unwrap().get()) / 1e3
+}
+
+fn shaped(pair: &Pair, shape: Shape) -> (Link, Shaper) {
+    let shaper = Shaper::open(pair.address, shape, None).unwrap();
+    (pair.link(shaper.address()), shaper)
 }
 
 fn extra(wire: usize, real: usize) -> String {
@@ -37,8 +45,8 @@ pub fn bulk(args: &Args) {
             (&near, &far)
         };
         let seconds = carry(from, to, LEN).as_secs_f64();
-        let share = 100.0 * LEN as f64 * 8.0 / seconds / (FAST.mbit * 1e6);
-        let extra = extra(shaper.bytes_when_quiet(), LEN);
+        let share = 100.0 * LEN as f64 * 8.0 / seconds / (mbit(FAST) * 1e6);
+        let extra = extra(shaper.bytes_when_quiet(QUIET), LEN);
         println!("| {name} | {seconds:.1} | {share:.0}% | {extra} |");
     }
 }
@@ -56,41 +64,39 @@ pub fn pages(args: &Args) {
         .map(|(up, down)| up + down)
         .sum::<usize>()
         + 2 * CELL;
-    for path in [
+    for shape in [
         FAST,
-        Path { mbit: 1.0, ..FAST },
-        Path {
-            mbit: 1.0,
-            queue_ms: 10_000,
+        Shape {
+            kbit: NonZeroU32::new(1000),
             ..FAST
         },
-        Path {
-            round_trip_ms: 300,
+        Shape {
+            kbit: NonZeroU32::new(1000),
+            queue: Duration::from_secs(10),
+            ..FAST
+        },
+        Shape {
+            delay: Duration::from_millis(150),
             ..FAST
         },
     ] {
         let server = loopback();
-        let bare = HEAVY.load(
-            &(
-                connect(Shaper::start(path, address_of(&server)).address),
-                accept(&server),
-            ),
-            carry,
-        );
+        let shaper = Shaper::open(address_of(&server), shape, None).unwrap();
+        let bare = HEAVY.load(&(connect(shaper.address()), accept(&server)), carry);
         let loads = in_parallel(0..LOADS, |_| {
-            let (link, shaper) = shaped(&pair, path);
+            let (link, shaper) = shaped(&pair, shape);
             (
                 HEAVY.load(&link, carry),
                 echo(&link),
-                shaper.bytes_when_quiet(),
+                shaper.bytes_when_quiet(QUIET),
             )
         });
         let (times, echoes): (Vec<_>, Vec<_>) = loads.iter().map(|load| (load.0, load.1)).unzip();
         println!(
             "| {} Mbit/s, {} ms, {} ms | {bare:.1} | {:.1} | {:.1} | {} | {:.2}, {:.2} |",
-            path.mbit,
-            path.round_trip_ms,
-            path.queue_ms,
+            mbit(shape),
+            2 * shape.delay.as_millis(),
+            shape.queue.as_millis(),
             quantile(&times, 0.5),
             quantile(&times, 1.0),
             extra(loads.iter().map(|load| load.2).sum(), LOADS * real),
@@ -109,7 +115,7 @@ pub fn idle(args: &Args) {
     let pair = Pair::sad(&args.options, &args.line);
     let costs = in_parallel(0..20, |_| {
         let ((near, far), shaper) = shaped(&pair, FAST);
-        let (handshake, start) = (shaper.bytes_when_quiet(), Instant::now());
+        let (handshake, start) = (shaper.bytes_when_quiet(QUIET), Instant::now());
         repeat_for(args.seconds, || {
             pause(2.0..9.0);
             if rand::random() {

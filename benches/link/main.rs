@@ -24,8 +24,6 @@ mod page;
 #[cfg(target_os = "linux")]
 mod pair;
 #[cfg(target_os = "linux")]
-mod shaper;
-#[cfg(target_os = "linux")]
 mod soak;
 #[cfg(target_os = "linux")]
 mod tap;

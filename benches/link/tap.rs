@@ -12,7 +12,7 @@ use socket2::{MaybeUninitSlice, MsgHdrMut, SockRef};
 use crate::harness::{accept, address_of, connect, loopback};
 
 /// When a read's last bytes were sent, and how many bytes it had.
-pub type Sighting = (f64, usize);
+pub type StampedRead = (f64, usize);
 
 /// Seconds on the clock that sightings use.
 pub fn now() -> f64 {
@@ -20,7 +20,7 @@ pub fn now() -> f64 {
 }
 
 /// Relays one connection, and returns what went up and what went down.
-pub fn start(bridge: SocketAddr) -> (SocketAddr, JoinHandle<[Vec<Sighting>; 2]>) {
+pub fn start(bridge: SocketAddr) -> (SocketAddr, JoinHandle<[Vec<StampedRead>; 2]>) {
     let listener = loopback();
     let address = address_of(&listener);
     let relay = thread::spawn(move || {
@@ -38,7 +38,7 @@ pub fn start(bridge: SocketAddr) -> (SocketAddr, JoinHandle<[Vec<Sighting>; 2]>)
     unsafe_code,
     reason = "neither std nor socket2 reads receive timestamps"
 )]
-fn watch(from: &TcpStream, mut to: &TcpStream) -> Vec<Sighting> {
+fn watch(from: &TcpStream, mut to: &TcpStream) -> Vec<StampedRead> {
     let on: libc::c_int = 1;
     // SAFETY: the option is an int, which outlives the call.
     let status = unsafe {

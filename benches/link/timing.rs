@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use crate::classify::{Features, accuracy};
 use crate::harness::models::write_steady;
 use crate::pair::{CELL, Pair, carry, quantile};
-use crate::tap::{self, Sighting};
+use crate::tap::{self, StampedRead};
 use crate::{Args, table};
 
 const RATE: u16 = 800;
@@ -83,9 +83,13 @@ fn feed(mut tor: &TcpStream, segments: usize) -> Vec<(f64, bool)> {
 }
 
 /// What the attacker knows of each segment. Writes in real ones get a random `delay` on average.
-fn features(sightings: &[Sighting], segments: &[(f64, bool)], delay: f64) -> Vec<(Features, bool)> {
+fn features(
+    sightings: &[StampedRead],
+    segments: &[(f64, bool)],
+    delay: f64,
+) -> Vec<(Features, bool)> {
     let (tick, origin) = (TICK.as_secs_f64(), segments[0].0);
-    let delayed = |&(time, _): &Sighting| {
+    let delayed = |&(time, _): &StampedRead| {
         let segment = segments
             .partition_point(|(start, _)| *start <= time)
             .checked_sub(1)?;

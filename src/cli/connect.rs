@@ -35,7 +35,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// Whether programs are being served, so that Arti's messages could name their sites.
 static SERVING: AtomicBool = AtomicBool::new(false);
 
-type Tor = Arc<TorClient<PreferredRuntime>>;
+type ArtiClient = Arc<TorClient<PreferredRuntime>>;
 
 /// The flags of `sad-pt connect`.
 #[derive(clap::Args)]
@@ -211,7 +211,7 @@ fn with_causes(error: arti_client::Error) -> String {
         .join(": ")
 }
 
-async fn show_progress(tor: &Tor) {
+async fn show_progress(tor: &ArtiClient) {
     let (mut events, mut shown) = (tor.bootstrap_events(), String::new());
     while let Some(status) = events.next().await {
         let obstacle = status.blocked().map_or(String::new(), |blockage| {
@@ -230,9 +230,9 @@ async fn show_progress(tor: &Tor) {
 
 /// As in tor, streams with different SOCKS credentials never share a circuit.
 #[derive(Clone, Debug)]
-struct Credentials(String);
+struct IsolationKey(String);
 
-impl IsolationHelper for Credentials {
+impl IsolationHelper for IsolationKey {
     fn compatible_same_type(&self, other: &Self) -> bool {
         self.0 == other.0
     }
@@ -242,7 +242,7 @@ impl IsolationHelper for Credentials {
     }
 }
 
-async fn carry(tor: Tor, mut local: TcpStream) -> io::Result<()> {
+async fn carry(tor: ArtiClient, mut local: TcpStream) -> io::Result<()> {
     local.set_nodelay(true)?;
     let request = timeout(REQUEST_TIMEOUT, socks::accept(&mut local))
         .await?
@@ -252,7 +252,7 @@ async fn carry(tor: Tor, mut local: TcpStream) -> io::Result<()> {
         Target::Name(name, port) => (name.as_str().to_owned(), *port),
     };
     let mut preferences = StreamPrefs::new();
-    preferences.set_isolation(Credentials(request.arguments));
+    preferences.set_isolation(IsolationKey(request.arguments));
     match tor.connect_with_prefs((host, port), &preferences).await {
         Ok(mut remote) => {
             socks::answer(&mut local, Reply::Succeeded).await?;

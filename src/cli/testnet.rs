@@ -16,7 +16,7 @@ use tokio::sync::oneshot;
 
 use sad_infer::ModelSettings;
 use sad_proto::defense::Profile;
-use sad_testnet::{BridgeOptions, Client, Network, NetworkOptions, Programs, Route, Shape};
+use sad_testnet::{Access, BridgeOptions, ClientNode, Network, NetworkOptions, Programs, Shape};
 
 /// The flags of `sad-pt testnet`.
 #[derive(clap::Args)]
@@ -40,8 +40,8 @@ pub struct Args {
     #[arg(long, value_name = "PROGRAM")]
     obfs4: Option<PathBuf>,
     /// Add a client: sad, obfs4, plain, or bridge-line arguments such as "profile=paper"
-    #[arg(long = "client", value_name = "ROUTE", value_parser = route)]
-    clients: Vec<Route>,
+    #[arg(long = "client", value_name = "ROUTE", value_parser = access)]
+    clients: Vec<Access>,
     /// A further setting of the bridge's transport
     #[arg(long = "setting", value_name = "KEY=VALUE", value_parser = setting)]
     settings: Vec<String>,
@@ -49,10 +49,10 @@ pub struct Args {
     models: ModelSettings,
 }
 
-fn route(text: &str) -> Result<Route, String> {
+fn access(text: &str) -> Result<Access, String> {
     let mut given = match text {
-        "obfs4" => return Ok(Route::Obfs4),
-        "plain" => return Ok(Route::Plain),
+        "obfs4" => return Ok(Access::Obfs4),
+        "plain" => return Ok(Access::Plain),
         "sad" => BTreeMap::new(),
         _ => text
             .split_whitespace()
@@ -68,7 +68,7 @@ fn route(text: &str) -> Result<Route, String> {
         );
     }
     Profile::from_args(profile, level, injection_rate, head_rate)
-        .map(Route::Sad)
+        .map(Access::Sad)
         .map_err(|error| error.to_string())
 }
 
@@ -136,10 +136,11 @@ async fn serve(args: Args) -> Result<(), Box<dyn Error>> {
     let link = Shape {
         delay: Duration::from_millis(args.link_delay.into()),
         kbit: args.link_rate,
+        ..Shape::default()
     };
-    let start = |route| {
+    let start = |access| {
         let (network, bridge) = (Arc::clone(&network), Arc::clone(&bridge));
-        tokio::spawn(async move { network.add_client(&bridge, route, link).await })
+        tokio::spawn(async move { network.add_client(&bridge, access, link).await })
     };
     let (mut clients, mut endpoints) = (Vec::new(), Vec::new());
     for starting in args.clients.into_iter().map(start).collect::<Vec<_>>() {
@@ -166,7 +167,7 @@ async fn serve(args: Args) -> Result<(), Box<dyn Error>> {
 }
 
 /// One line each: Unix time, then bytes, negative when they go to the client.
-fn save_sightings(client: &Client, file: &mut impl Write) -> Result<(), Box<dyn Error>> {
+fn save_sightings(client: &ClientNode, file: &mut impl Write) -> Result<(), Box<dyn Error>> {
     for sighting in client.tap().take() {
         let time = (SystemTime::now() - sighting.time.elapsed()).duration_since(UNIX_EPOCH)?;
         let sign = if sighting.upstream { "" } else { "-" };

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use crate::proxy::client::{ClientProxy, Route};
 use crate::pt::control::Line;
-use crate::pt::env::{EnvError, Environment, Role, Variables};
+use crate::pt::env::{EnvError, Environment, RoleEnvironment, Variables};
 use crate::pt::shutdown::{Running, Shutdown};
 use crate::pt::state::StateFolder;
 use crate::pt::upstream::Upstream;
@@ -72,7 +72,7 @@ async fn serve(environment: Environment) -> io::Result<ExitCode> {
     let shutdown = Shutdown::watch(exit_on_stdin_close)?;
     Line::Implementation.send();
     match role {
-        Role::Client { proxy, state } => {
+        RoleEnvironment::Client { proxy, state } => {
             let proxy = match proxy.as_deref().map(str::parse::<Upstream>).transpose() {
                 Ok(proxy) => proxy.inspect(|_| Line::ProxyDone.send()),
                 Err(error) => {
@@ -96,7 +96,7 @@ async fn serve(environment: Environment) -> io::Result<ExitCode> {
             }
             Line::ClientMethodsDone.send();
         }
-        Role::Bridge(environment) => {
+        RoleEnvironment::Bridge(environment) => {
             if wanted {
                 match bridge::start(environment, outbound, shutdown.running()) {
                     Ok((address, key)) => Line::ServerMethod(address, &key.encode()).send(),

@@ -16,7 +16,7 @@ use super::wire::Wire;
 use super::{lock, net};
 use crate::pt::env::Outbound;
 use crate::pt::shutdown::Running;
-use crate::pt::socks::{self, Reply, Request};
+use crate::pt::socks::{self, Reply, SocksRequest};
 use crate::pt::target::Target;
 use crate::pt::upstream::{TunnelError, Upstream};
 use crate::settings::{BridgeLine, BridgeLineError};
@@ -43,7 +43,7 @@ pub struct Route {
 }
 
 /// A link whose handshake is over.
-pub struct Link {
+pub struct DialedLink {
     socket: TcpStream,
     session: Session,
     /// The lower of the two ends' caps.
@@ -88,7 +88,7 @@ impl DialError {
 
 impl Route {
     /// Connects to a bridge and makes the handshake.
-    pub async fn dial(&self, target: &Target, line: &BridgeLine) -> Result<Link, DialError> {
+    pub async fn dial(&self, target: &Target, line: &BridgeLine) -> Result<DialedLink, DialError> {
         let mut socket = match timeout(CONNECT_TIMEOUT, self.connect(target)).await {
             Ok(connected) => connected?,
             Err(late) if self.proxy.is_some() => return Err(TunnelError::Io(late.into()).into()),
@@ -119,7 +119,7 @@ impl Route {
         let caps = Caps {
             max_rate: theirs.max_rate.min(line.terms.caps.max_rate),
         };
-        Ok(Link {
+        Ok(DialedLink {
             socket,
             session,
             caps,
@@ -219,7 +219,7 @@ impl ClientProxy {
         }
     }
 
-    async fn dial(&self, request: &Request) -> Result<(Link, Profile), DialError> {
+    async fn dial(&self, request: &SocksRequest) -> Result<(DialedLink, Profile), DialError> {
         let line = BridgeLine::from_socks(&request.arguments)?;
         Ok((
             self.route.dial(&request.target, &line).await?,

@@ -12,7 +12,7 @@ use super::args::{self, Pairs, SyntaxError};
 /// What tor asks of this process.
 pub struct Environment {
     /// Which end to run.
-    pub role: Role,
+    pub role: RoleEnvironment,
     /// Whether our transport is among those that tor wants.
     pub wanted: bool,
     /// Whether the end of standard input means "stop".
@@ -22,7 +22,7 @@ pub struct Environment {
 }
 
 /// The end of the link that tor started.
-pub enum Role {
+pub enum RoleEnvironment {
     /// The user's end.
     Client {
         /// The URI of a proxy that every connection must go through.
@@ -107,9 +107,9 @@ impl Variables {
             (Some(names), None) => {
                 let proxy = self.text("PROXY")?.map(str::to_owned);
                 let state = self.path("STATE_LOCATION").ok();
-                (names, Role::Client { proxy, state })
+                (names, RoleEnvironment::Client { proxy, state })
             }
-            (None, Some(names)) => (names, Role::Bridge(self.bridge()?)),
+            (None, Some(names)) => (names, RoleEnvironment::Bridge(self.bridge()?)),
             (Some(_), Some(_)) => return Err(EnvError::BothRoles),
             (None, None) => {
                 let either = "CLIENT_TRANSPORTS or TOR_PT_SERVER_TRANSPORTS";
@@ -214,7 +214,7 @@ mod tests {
 
     fn bridge(extra: &str) -> BridgeEnvironment {
         match read(&format!("{BRIDGE} {extra}")).map(|env| env.role) {
-            Ok(Role::Bridge(bridge)) => bridge,
+            Ok(RoleEnvironment::Bridge(bridge)) => bridge,
             _ => panic!("not a bridge"),
         }
     }

@@ -15,7 +15,7 @@ pub(super) const CONNECT: u8 = 1;
 const NO_METHOD: u8 = 0xff;
 
 /// tor's request for a connection to a bridge.
-pub struct Request {
+pub struct SocksRequest {
     /// The bridge.
     pub target: Target,
     /// The bridge line's arguments, still escaped.
@@ -58,7 +58,7 @@ pub enum SocksError {
 }
 
 /// Negotiates up to the request, which the caller must [`answer`].
-pub async fn accept<S>(stream: &mut S) -> Result<Request, SocksError>
+pub async fn accept<S>(stream: &mut S) -> Result<SocksRequest, SocksError>
 where
     S: AsyncRead + AsyncWrite + Unpin,
 {
@@ -79,7 +79,7 @@ where
     let mut head = [0; 3];
     stream.read_exact(&mut head).await?;
     let (reply, error) = match (head, Target::read(stream).await?) {
-        ([VERSION, CONNECT, _], Some(target)) => return Ok(Request { target, arguments }),
+        ([VERSION, CONNECT, _], Some(target)) => return Ok(SocksRequest { target, arguments }),
         ([VERSION, CONNECT, _], None) => (Reply::AddressTypeNotSupported, SocksError::Address),
         ([VERSION, ..], _) => (Reply::CommandNotSupported, SocksError::Command),
         _ => (Reply::GeneralFailure, SocksError::Version),
@@ -129,7 +129,7 @@ impl From<&io::Error> for Reply {
 mod tests {
     use super::*;
 
-    async fn run(input: &[u8]) -> (Result<Request, SocksError>, Vec<u8>) {
+    async fn run(input: &[u8]) -> (Result<SocksRequest, SocksError>, Vec<u8>) {
         let mut stream = tokio::io::join(input, Vec::new());
         (accept(&mut stream).await, stream.into_inner().1)
     }

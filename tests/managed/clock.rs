@@ -11,8 +11,8 @@ use crate::rig::*;
 
 #[test]
 fn a_clock_may_be_six_hours_off() {
-    let site = Site::new();
-    let bridge = site.start("");
+    let host = BridgeHost::new();
+    let bridge = host.start("");
     for (minutes, answered) in [(-358, true), (358, true), (-363, false), (363, false)] {
         assert_eq!(
             is_answered(&bridge, &hello(&bridge, minutes)),
@@ -26,17 +26,17 @@ fn a_clock_may_be_six_hours_off() {
 #[test]
 fn a_jump_of_the_bridges_clock_spares_its_links_and_admits_no_replay() {
     const YEAR: i64 = 365 * 86_400;
-    let site = Site::new();
-    let [shim, offset] = ["shim.so", "offset"].map(|name| site.folder.path().join(name));
+    let host = BridgeHost::new();
+    let [shim, offset] = ["shim.so", "offset"].map(|name| host.folder.path().join(name));
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/managed/clock_shim.c");
     let mut compiler = Command::new("cc");
     compiler.args(["-shared", "-fPIC", source, "-o"]).arg(&shim);
     assert!(compiler.status().unwrap().success());
-    let mut command = site.command("");
+    let mut command = host.command("");
     command
         .env("LD_PRELOAD", shim)
         .env("CLOCK_OFFSET_FILE", &offset);
-    let rig = Rig::around(site, Transport::start(&mut command));
+    let rig = Rig::around(host, Transport::start(&mut command));
 
     let (mut near, mut far) = rig.link("");
     let first = hello(&rig.bridge, 0);
@@ -56,10 +56,10 @@ fn a_jump_of_the_bridges_clock_spares_its_links_and_admits_no_replay() {
 #[test]
 fn a_client_that_was_suspended_goes_on_without_a_burst() {
     const RATE: usize = 200;
-    let site = Site::new();
-    models::write_steady(&site.folder.path().join("models"), RATE as u16, RATE as u16);
-    let bridge = site.start("");
-    let rig = Rig::around(site, bridge);
+    let host = BridgeHost::new();
+    models::write_steady(&host.folder.path().join("models"), RATE as u16, RATE as u16);
+    let bridge = host.start("");
+    let rig = Rig::around(host, bridge);
     let (address, observer) = observer(rig.address());
     let (mut near, mut far) = rig.link_via(address, "");
     let start = Instant::now();

@@ -28,9 +28,9 @@ fn both_roles_report_in_order_and_skip_other_transports() {
         "VERSION STATUS CMETHODS"
     );
 
-    let site = Site::new();
+    let host = BridgeHost::new();
     assert_eq!(
-        keywords(&site.start(""), "SMETHODS DONE"),
+        keywords(&host.start(""), "SMETHODS DONE"),
         "VERSION STATUS SMETHOD SMETHODS"
     );
 }
@@ -55,18 +55,18 @@ fn a_bad_environment_is_named_and_ends_the_process() {
 
 #[test]
 fn a_bad_option_file_port_or_folder_gets_its_cause_and_remedy() {
-    let site = Site::new();
-    assert_refuses_to_start(site.start("backend=gpu"), "auto, cuda, cpu and builtin");
-    let config = site.folder.path().join("sad.toml");
+    let host = BridgeHost::new();
+    assert_refuses_to_start(host.start("backend=gpu"), "auto, cuda, cpu and builtin");
+    let config = host.folder.path().join("sad.toml");
     fs::write(&config, "\u{feff}# mine\r\ntotal_rate = \"5Mbit\"\r\n").unwrap();
-    let bridge = site.start(&format!("config={}", config.display()));
+    let bridge = host.start(&format!("config={}", config.display()));
     assert_refuses_to_start(bridge, "line 2: unknown setting 'total_rate'");
 
-    let taken = format!("sad-{}", address_of(&site.orport));
-    let bridge = Transport::start(site.command("").env("TOR_PT_SERVER_BINDADDR", taken));
+    let taken = format!("sad-{}", address_of(&host.orport));
+    let bridge = Transport::start(host.command("").env("TOR_PT_SERVER_BINDADDR", taken));
     assert_refuses_to_start(bridge, "change ServerTransportListenAddr");
     let bridge = Transport::start(
-        site.command("")
+        host.command("")
             .env("TOR_PT_STATE_LOCATION", config.join("state")),
     );
     assert_refuses_to_start(bridge, "cannot create the state folder");
@@ -127,9 +127,9 @@ fn the_ipv6_wildcard_takes_both_families() {
         return eprintln!("skipped: this machine has no IPv6 loopback");
     }
     // A wildcard is reachable from outside for a moment, but answers nobody without the key.
-    let site = Site::new();
-    let bridge = Transport::start(site.command("").env("TOR_PT_SERVER_BINDADDR", "sad-[::]:0"));
-    let rig = Rig::around(site, bridge);
+    let host = BridgeHost::new();
+    let bridge = Transport::start(host.command("").env("TOR_PT_SERVER_BINDADDR", "sad-[::]:0"));
+    let rig = Rig::around(host, bridge);
     let port = rig.address().port();
     for address in [
         (Ipv6Addr::LOCALHOST, port).into(),
@@ -142,15 +142,15 @@ fn the_ipv6_wildcard_takes_both_families() {
 
 #[test]
 fn the_extended_orport_gets_a_fresh_cookie_and_the_clients_address() {
-    let (site, extended) = (Site::new(), loopback());
-    let cookie_file = site.folder.path().join("cookie");
-    let mut command = site.command("");
+    let (host, extended) = (BridgeHost::new(), loopback());
+    let cookie_file = host.folder.path().join("cookie");
+    let mut command = host.command("");
     command.env(
         "TOR_PT_EXTENDED_SERVER_PORT",
         address_of(&extended).to_string(),
     );
     let bridge = Transport::start(command.env("TOR_PT_AUTH_COOKIE_FILE", &cookie_file));
-    let rig = Rig::around(site, bridge);
+    let rig = Rig::around(host, bridge);
     read_until_reset(&mut rig.dial(rig.address(), PAPER).unwrap());
     rig.bridge
         .line_with("cannot read the ExtORPort cookie file");
@@ -183,7 +183,7 @@ fn the_extended_orport_gets_a_fresh_cookie_and_the_clients_address() {
         assert_eq!(read_bytes(&mut near, 5), b"early");
         assert_carries(&mut near, &mut far, 1000);
     }
-    rig.site.assert_tor_was_not_contacted();
+    rig.host.assert_tor_was_not_contacted();
 }
 
 #[test]

@@ -9,15 +9,15 @@ use crate::rig::*;
 
 #[test]
 fn the_key_lasts_and_its_files_are_private() {
-    let site = Site::new();
-    let (address, key) = site.start("").bridge_line();
-    let line = fs::read_to_string(site.state().join("sad_bridgeline.txt")).unwrap();
+    let host = BridgeHost::new();
+    let (address, key) = host.start("").bridge_line();
+    let line = fs::read_to_string(host.state().join("sad_bridgeline.txt")).unwrap();
     assert!(line.ends_with(&format!(
         "Bridge sad 127.0.0.1:{} <FINGERPRINT> {key}\n",
         address.port()
     )));
     let mode = |name| {
-        fs::metadata(site.state().join(name))
+        fs::metadata(host.state().join(name))
             .unwrap()
             .permissions()
             .mode()
@@ -27,33 +27,33 @@ fn the_key_lasts_and_its_files_are_private() {
         ["", "sad_key", "sad_bridgeline.txt", "sad_replay"].map(mode),
         [0o700, 0o600, 0o600, 0o600]
     );
-    assert_eq!(site.start("").bridge_line().1, key);
+    assert_eq!(host.start("").bridge_line().1, key);
 }
 
 #[test]
 fn a_damaged_key_is_never_replaced() {
-    let site = Site::new();
-    site.start("").bridge_line();
-    let path = site.state().join("sad_key");
+    let host = BridgeHost::new();
+    host.start("").bridge_line();
+    let path = host.state().join("sad_key");
     let key = fs::read(&path).unwrap();
     for damaged in [&key[..key.len() - 9], b"", b"\xff\xfe"] {
         fs::write(&path, damaged).unwrap();
-        assert_refuses_to_start(site.start(""), "restore it from a backup");
+        assert_refuses_to_start(host.start(""), "restore it from a backup");
         assert_eq!(fs::read(&path).unwrap(), damaged);
     }
 }
 
 #[test]
 fn a_kill_while_the_key_is_written_publishes_no_key_and_spoils_none() {
-    let site = Site::new();
+    let host = BridgeHost::new();
     // With this limit the kernel kills the process at its first write to a file.
-    let mut killed = site.start_after("ulimit -c 0 && ulimit -f 0", "");
+    let mut killed = host.start_after("ulimit -c 0 && ulimit -f 0", "");
     assert_eq!(exit_code(&mut killed), None);
     assert!(!killed.lines().concat().contains("SMETHOD"));
-    let left: Vec<_> = fs::read_dir(site.state()).unwrap().flatten().collect();
+    let left: Vec<_> = fs::read_dir(host.state()).unwrap().flatten().collect();
     assert!(left.len() == 1 && left[0].file_name() != "sad_key");
-    let key = site.start("").bridge_line().1;
-    assert_eq!(site.start("").bridge_line().1, key);
+    let key = host.start("").bridge_line().1;
+    assert_eq!(host.start("").bridge_line().1, key);
 }
 
 #[test]
@@ -74,22 +74,22 @@ fn a_full_or_read_only_folder_stops_only_a_bridge_that_has_no_key() {
     );
     let read_only = format!("mount --bind -o ro {folder} {folder}");
     for (prelude, cause) in [(full, "space left"), (read_only, "Read-only")] {
-        let site = Site::new();
-        fs::create_dir_all(site.state()).unwrap();
+        let host = BridgeHost::new();
+        fs::create_dir_all(host.state()).unwrap();
         let start = || {
-            let mut command = managed("unshare", &site.state());
+            let mut command = managed("unshare", &host.state());
             command.args(NAMESPACE).args(after(&prelude));
-            Transport::start(&mut site.adapt(command, ""))
+            Transport::start(&mut host.adapt(command, ""))
         };
         assert_refuses_to_start(start(), cause);
 
-        let key = site.start("").bridge_line().1;
+        let key = host.start("").bridge_line().1;
         let bridge = start();
         assert_eq!(bridge.bridge_line().1, key);
         bridge.line_with("cannot store the replay filter");
         let hello = hello(&bridge, 0);
         assert!(is_answered(&bridge, &hello) && !is_answered(&bridge, &hello));
-        let rig = Rig::around(site, bridge);
+        let rig = Rig::around(host, bridge);
         let (mut near, mut far) = rig.link(PAPER);
         assert_carries(&mut far, &mut near, 20_000);
     }

@@ -136,9 +136,9 @@ fn after_hundreds_of_resets_descriptors_and_memory_are_back() {
 #[test]
 fn a_failing_model_closes_the_link_rather_than_leave_it_unpadded() {
     // Downstream cells are -1, whose root is not a number.
-    let site = Site::with_operator("Sqrt");
-    let bridge = site.start("");
-    let rig = Rig::around(site, bridge);
+    let host = BridgeHost::with_operator("Sqrt");
+    let bridge = host.start("");
+    let rig = Rig::around(host, bridge);
     let (mut near, far) = rig.link(PAPER);
     pour(&far, &noise(100_000));
     assert!(
@@ -152,10 +152,10 @@ fn a_failing_model_closes_the_link_rather_than_leave_it_unpadded() {
 #[ignore = "needs ONNX Runtime; scripts/test runs it"]
 fn real_onnx_runtime_that_hangs_ends_the_bridge_and_says_why() {
     let library = env::var("SAD_PT_ONNXRUNTIME").unwrap();
-    let site = Site::new();
-    models::write_hanging(&site.folder.path().join("models"));
-    let bridge = site.start(&format!("backend=cpu onnxruntime={library}"));
-    let mut rig = Rig::around(site, bridge);
+    let host = BridgeHost::new();
+    models::write_hanging(&host.folder.path().join("models"));
+    let bridge = host.start(&format!("backend=cpu onnxruntime={library}"));
+    let mut rig = Rig::around(host, bridge);
     let (mut near, far) = rig.link(PAPER);
     pour(&far, &noise(100_000));
     assert!(read_until_reset(&mut near).len() <= 31 * 536);

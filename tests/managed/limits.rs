@@ -19,9 +19,9 @@ use crate::rig::*;
 const CAPS: &str = "ulimit -c 0 && ulimit -d 131072 && ulimit -t 60";
 
 fn capped_rig(prelude: &str) -> Rig {
-    let site = Site::new();
-    let bridge = site.start_after(&format!("{CAPS} && {prelude}"), "");
-    Rig::around(site, bridge)
+    let host = BridgeHost::new();
+    let bridge = host.start_after(&format!("{CAPS} && {prelude}"), "");
+    Rig::around(host, bridge)
 }
 
 fn assert_serves_others(rig: &Rig) {
@@ -50,7 +50,7 @@ impl Rogue {
         };
         let mut rogue = Self { socket, session };
         rogue.send(1, Header::default(), &[]).unwrap();
-        (rogue, accept(&rig.site.orport))
+        (rogue, accept(&rig.host.orport))
     }
 
     fn send(&mut self, frames: usize, header: Header, payload: &[u8]) -> io::Result<()> {
@@ -165,12 +165,12 @@ fn huge_settings_model_key_and_replay_files_are_not_read_to_their_ends() {
         ("data dir/pt_state/sad_key", "is damaged"),
         ("data dir/pt_state/sad_replay", "is damaged"),
     ] {
-        let site = Site::new();
-        let [config, huge] = ["sad.toml", file].map(|name| site.folder.path().join(name));
-        fs::create_dir_all(site.state()).unwrap();
+        let host = BridgeHost::new();
+        let [config, huge] = ["sad.toml", file].map(|name| host.folder.path().join(name));
+        fs::create_dir_all(host.state()).unwrap();
         fs::write(&config, "").unwrap();
         File::create(huge).unwrap().set_len(1 << 32).unwrap();
-        let bridge = site.start_after(CAPS, &format!("config={}", config.display()));
+        let bridge = host.start_after(CAPS, &format!("config={}", config.display()));
         if file.ends_with("replay") {
             bridge.line_with(cause);
             bridge.bridge_line();

@@ -16,21 +16,21 @@ use tempfile::TempDir;
 
 use crate::harness::*;
 
-/// The profile that [`Site`]'s one small model serves. It loads and closes quickly.
+/// The profile that [`BridgeHost`]'s one small model serves. It loads and closes quickly.
 pub const PAPER: &str = "profile=paper;injection-rate=1.0";
 
 /// A bridge's folders and its tor.
-pub struct Site {
+pub struct BridgeHost {
     pub folder: TempDir,
     pub orport: TcpListener,
 }
 
-impl Site {
+impl BridgeHost {
     pub fn new() -> Self {
         Self::with_operator("Neg")
     }
 
-    /// A site whose `paper` model applies one ONNX operator to 30 directions.
+    /// A host whose `paper` model applies one ONNX operator to 30 directions.
     pub fn with_operator(operator: &str) -> Self {
         let folder = TempDir::new().unwrap();
         models::write_paper(&folder.path().join("models"), operator);
@@ -96,21 +96,21 @@ pub fn client_command() -> Command {
 }
 
 pub struct Rig {
-    pub site: Site,
+    pub host: BridgeHost,
     pub bridge: Transport,
     pub client: Transport,
 }
 
 impl Rig {
     pub fn new(options: &str) -> Self {
-        let site = Site::new();
-        let bridge = site.start(options);
-        Self::around(site, bridge)
+        let host = BridgeHost::new();
+        let bridge = host.start(options);
+        Self::around(host, bridge)
     }
 
-    pub fn around(site: Site, bridge: Transport) -> Self {
+    pub fn around(host: BridgeHost, bridge: Transport) -> Self {
         Self {
-            site,
+            host,
             bridge,
             client: Transport::start(&mut client_command()),
         }
@@ -134,7 +134,7 @@ impl Rig {
     pub fn link_via(&self, address: SocketAddr, arguments: &str) -> (TcpStream, TcpStream) {
         let near = self.dial(address, arguments);
         let near = near.unwrap_or_else(|code| panic!("code {code}: {:#?}", self.client.lines()));
-        (near, accept(&self.site.orport))
+        (near, accept(&self.host.orport))
     }
 
     pub fn link(&self, arguments: &str) -> (TcpStream, TcpStream) {

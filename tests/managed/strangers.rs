@@ -39,43 +39,43 @@ fn strangers_hear_nothing_and_are_closed_late_whatever_they_send() {
         assert_eq!(stranger.read(&mut [0]).unwrap(), 0);
     }
     assert!(start.elapsed() >= Duration::from_secs(10));
-    rig.site.assert_tor_was_not_contacted();
+    rig.host.assert_tor_was_not_contacted();
 }
 
 #[test]
 fn a_replay_is_not_answered_after_a_kill() {
-    let site = Site::new();
-    let bridge = site.start("");
+    let host = BridgeHost::new();
+    let bridge = host.start("");
     let first = hello(&bridge, 0);
     assert!(is_answered(&bridge, &first));
     drop(bridge);
-    let bridge = site.start("");
+    let bridge = host.start("");
     assert!(!is_answered(&bridge, &first));
     assert!(is_answered(&bridge, &hello(&bridge, 0)));
 }
 
 #[test]
 fn tor_is_not_contacted_without_proof_of_the_links_keys() {
-    let site = Site::new();
-    let bridge = site.start("");
+    let host = BridgeHost::new();
+    let bridge = host.start("");
     assert!(is_answered(
         &bridge,
         &[hello(&bridge, 0), noise(FRAME_LEN)].concat()
     ));
-    site.assert_tor_was_not_contacted();
+    host.assert_tor_was_not_contacted();
 }
 
 #[test]
 fn a_lost_or_unstorable_filter_is_logged_and_old_hellos_stay_out() {
-    let site = Site::new();
-    let bridge = site.start("");
+    let host = BridgeHost::new();
+    let bridge = host.start("");
     let old = hello(&bridge, -2);
     assert!(is_answered(&bridge, &old));
     drop(bridge);
     // A folder in the file's place can be neither read nor replaced, even by root.
-    fs::remove_file(site.state().join("sad_replay")).unwrap();
-    fs::create_dir(site.state().join("sad_replay")).unwrap();
-    let bridge = site.start("");
+    fs::remove_file(host.state().join("sad_replay")).unwrap();
+    fs::create_dir(host.state().join("sad_replay")).unwrap();
+    let bridge = host.start("");
     bridge.line_with("cannot store the replay filter");
     let fresh = hello(&bridge, 0);
     let answers = [&old, &fresh, &fresh].map(|hello| is_answered(&bridge, hello));

@@ -3,9 +3,11 @@
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use super::network::alias;
+use super::error::TestnetError;
+use super::loopback::free_address;
+use super::network::{Network, alias};
 use super::node::Node;
-use super::{Network, TestnetError, free_address, torrc};
+use super::torrc;
 use sad_infer::{Backend, ModelSettings};
 
 /// What a bridge runs.
@@ -20,7 +22,7 @@ pub struct BridgeOptions {
 }
 
 /// A bootstrapped bridge.
-pub struct Bridge {
+pub struct BridgeNode {
     node: Node,
     pub(super) fingerprint: String,
     pub(super) or_address: SocketAddr,
@@ -37,7 +39,7 @@ pub(super) struct Obfs4 {
 
 impl Network {
     /// Starts a bridge and waits until it can serve clients.
-    pub async fn add_bridge(&self, options: &BridgeOptions) -> Result<Bridge, TestnetError> {
+    pub async fn add_bridge(&self, options: &BridgeOptions) -> Result<BridgeNode, TestnetError> {
         let mut node = self.node("bridge")?;
         let (or_address, address) = (free_address()?, free_address()?);
         let mut lines = self.server_lines() + "ExitRelay 0\n";
@@ -76,7 +78,7 @@ impl Network {
             );
         }
         node.bootstrapped().await?;
-        Ok(Bridge {
+        Ok(BridgeNode {
             fingerprint: node.fingerprint()?,
             node,
             or_address,
@@ -126,7 +128,7 @@ async fn published(node: &Node, transport: &str, argument: &str) -> Result<Strin
     .await
 }
 
-impl Bridge {
+impl BridgeNode {
     /// The line that a client needs, without the word `Bridge`.
     pub fn line(&self) -> String {
         format!("sad {} {} key={}", self.address, self.fingerprint, self.key)

@@ -3,14 +3,19 @@
 use std::net::SocketAddr;
 use std::path::Path;
 
-use super::network::alias;
+use super::bridge::BridgeNode;
+use super::error::TestnetError;
+use super::loopback::free_address;
+use super::network::{Network, alias};
 use super::node::Node;
-use super::{Bridge, Network, Shape, Tap, TestnetError, Wire, free_address, torrc};
+use super::shaper::{Shape, Shaper};
+use super::tap::Tap;
+use super::torrc;
 use sad_proto::defense::Profile;
 
 /// How a client reaches its bridge.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Route {
+pub enum Access {
     /// Through sad-pt.
     Sad(Profile),
     /// Through obfs4proxy, for comparison.
@@ -20,30 +25,30 @@ pub enum Route {
 }
 
 /// A bootstrapped client.
-pub struct Client {
+pub struct ClientNode {
     node: Node,
     socks: SocketAddr,
     tap: Tap,
-    _link: Wire,
+    _link: Shaper,
 }
 
 impl Network {
     /// Starts a client whose link to `bridge` has that `shape`, and waits for its first circuit.
     pub async fn add_client(
         &self,
-        bridge: &Bridge,
-        route: Route,
+        bridge: &BridgeNode,
+        access: Access,
         shape: impl Into<Shape>,
-    ) -> Result<Client, TestnetError> {
+    ) -> Result<ClientNode, TestnetError> {
         let mut node = self.node("client")?;
         let obfs4 = bridge.obfs4.as_ref().ok_or(TestnetError::NoObfs4);
         let tap = Tap::default();
         let shape = shape.into();
-        let open = |target| Wire::open(target, shape, Some(tap.clone()));
+        let open = |target| Shaper::open(target, shape, Some(tap.clone()));
         let fingerprint = &bridge.fingerprint;
-        let (link, lines) = match route {
-            Route::Sad(profile) => {
-                let link = open(bridge.address).await?;
+        let (link, lines) = match access {
+            Access::Sad(profile) => {
+                let link = open(bridge.address)?;
                 // The default is what a line without arguments gets.
                 let key = if profile == Profile::default() {
                     bridge.key.clone()
@@ -62,9 +67,9 @@ impl Network {
                 );
                 (link, lines)
             }
-            Route::Obfs4 => {
+            Access::Obfs4 => {
                 let obfs4 = obfs4?;
-                let link = open(obfs4.address).await?;
+                let link = open(obfs4.address)?;
                 let lines = format!(
                     "UseBridges 1\nClientTransportPlugin obfs4 exec {}\nBridge obfs4 {} {fingerprint} {}\n",
                     obfs4.program,
@@ -73,8 +78,8 @@ impl Network {
                 );
                 (link, lines)
             }
-            Route::Plain => {
-                let link = open(bridge.or_address).await?;
+            Access::Plain => {
+                let link = open(bridge.or_address)?;
                 let lines = format!("UseBridges 1\nBridge {} {fingerprint}\n", link.address());
                 (link, lines)
             }
@@ -85,7 +90,7 @@ impl Network {
             self.client_lines()
         ))?;
         node.bootstrapped().await?;
-        Ok(Client {
+        Ok(ClientNode {
             node,
             socks,
             tap,
@@ -94,7 +99,7 @@ impl Network {
     }
 }
 
-impl Client {
+impl ClientNode {
     /// tor's SOCKS port.
     pub fn socks(&self) -> SocketAddr {
         self.socks

@@ -11,8 +11,12 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
+use super::error::TestnetError;
+use super::loopback::free_address;
 use super::node::{Group, Node};
-use super::{Programs, TestnetError, Wire, free_address, torrc};
+use super::programs::Programs;
+use super::shaper::Shaper;
+use super::torrc;
 
 /// How to lay the network out.
 #[derive(Clone, Debug, Default)]
@@ -31,7 +35,7 @@ pub struct Network {
     common: String,
     names_given: AtomicUsize,
     authority: Authority,
-    wires: Vec<Wire>,
+    shapers: Vec<Shaper>,
     _temporary: Option<TempDir>,
 }
 
@@ -63,7 +67,7 @@ impl Network {
             common: String::new(),
             names_given: AtomicUsize::new(0),
             authority: Authority::default(),
-            wires: Vec::new(),
+            shapers: Vec::new(),
             _temporary: temporary,
         };
         fs::write(
@@ -74,7 +78,7 @@ impl Network {
         progress("Making the directory authority's keys");
         let mut authority = network.node("authority")?;
         let directory = free_address()?;
-        let (advertised, exit) = network.exit_lines(options.relay_delay).await?;
+        let (advertised, exit) = network.exit_lines(options.relay_delay)?;
         network.authority =
             make_authority(&authority, &network.programs.gencert, directory, advertised).await?;
         let Authority {
@@ -95,7 +99,7 @@ impl Network {
             .await?;
         let mut relays = [network.node("relay")?, network.node("relay")?];
         for relay in &mut relays {
-            let (_, exit) = network.exit_lines(options.relay_delay).await?;
+            let (_, exit) = network.exit_lines(options.relay_delay)?;
             relay.start(&(network.server_lines() + &exit))?;
         }
         for member in relays.iter().chain([&authority]) {
@@ -157,13 +161,13 @@ impl Network {
         )?)
     }
 
-    async fn exit_lines(&mut self, delay: Duration) -> Result<(SocketAddr, String), TestnetError> {
+    fn exit_lines(&mut self, delay: Duration) -> Result<(SocketAddr, String), TestnetError> {
         let listening = free_address()?;
         let mut advertised = listening;
         if !delay.is_zero() {
-            let wire = Wire::open(listening, delay, None).await?;
-            advertised = wire.address();
-            self.wires.push(wire);
+            let shaper = Shaper::open(listening, delay, None)?;
+            advertised = shaper.address();
+            self.shapers.push(shaper);
         }
         Ok((advertised, torrc::exit(advertised, listening)))
     }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::TestnetError;
+use super::error::TestnetError;
 
 /// How long any step of booting may take. It is seconds unless the machine is very busy.
 const PATIENCE: Duration = Duration::from_secs(180);

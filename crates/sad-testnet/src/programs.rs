@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf, absolute};
 
-use super::TestnetError;
+use super::error::TestnetError;
 
 /// The full paths of tor, its key tool and the transport.
 #[derive(Clone, Debug)]

@@ -11,8 +11,8 @@ use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::TestnetError;
-use super::wire::serve_each;
+use super::error::TestnetError;
+use super::loopback::serve_each;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 

@@ -19,7 +19,7 @@ use sad_infer::{ModelSettings, Models};
 use sad_proto::defense::Profile;
 use sad_testnet::web::{PAGE, Site};
 use sad_testnet::{
-    BridgeOptions, Client, Network, NetworkOptions, Programs, Route, Sighting, Tap, Wire,
+    Access, BridgeOptions, ClientNode, Network, NetworkOptions, Programs, Shaper, Sighting, Tap,
 };
 
 const LINK_DELAY: Duration = Duration::from_millis(25);
@@ -97,8 +97,8 @@ async fn record(
         "Connecting a client with {profile}, and one without sad-pt"
     ));
     let (defended, plain) = tokio::try_join!(
-        network.add_client(&bridge, Route::Sad(profile), LINK_DELAY),
-        network.add_client(&bridge, Route::Plain, LINK_DELAY),
+        network.add_client(&bridge, Access::Sad(profile), LINK_DELAY),
+        network.add_client(&bridge, Access::Plain, LINK_DELAY),
     )?;
 
     let site = Site::open().await?;
@@ -155,7 +155,7 @@ struct Visit {
 impl Visit {
     async fn make(
         site: &Site,
-        client: &Client,
+        client: &ClientNode,
         progress: impl Fn(&str),
     ) -> Result<Self, Box<dyn Error>> {
         let settle = || timeout(LONGEST_TAIL, client.tap().quiet_for(QUIET));
@@ -167,7 +167,7 @@ impl Visit {
 
         progress("Loading the page and checking every byte");
         let browser = Tap::default();
-        let socks = Wire::open(client.socks(), Duration::ZERO, Some(browser.clone())).await?;
+        let socks = Shaper::open(client.socks(), Duration::ZERO, Some(browser.clone()))?;
         let start = Instant::now();
         let checked = site.load(socks.address()).await?;
         let took = start.elapsed();

@@ -6,6 +6,7 @@ mod load;
 mod npz;
 mod overhead;
 mod page;
+pub mod pages;
 mod picks;
 mod traces;
 

@@ -1,0 +1,72 @@
+//! Why a file of pages was refused. No message quotes the file, which may hold URLs and cookies.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::limits::{MAX_FILE_BYTES, MAX_FILE_REQUESTS};
+
+/// A file or folder of pages that cannot be read.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {problem}", path.display())]
+pub struct PageError {
+    /// The file or folder.
+    pub path: PathBuf,
+    /// What is wrong with it.
+    pub problem: Problem,
+}
+
+/// What is wrong with a file or folder of pages.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Problem {
+    #[error(transparent)]
+    Io(io::Error),
+    #[error("holds no .har, .json or .jsonl file, gzipped or not")]
+    NoFiles,
+    #[error("holds no page")]
+    NoPages,
+    #[error("is over {} MiB after decompression", MAX_FILE_BYTES >> 20)]
+    TooLarge,
+    #[error("holds over {MAX_FILE_REQUESTS} requests")]
+    TooManyRequests,
+    #[error("line {line}, column {column}: {cause}")]
+    Malformed {
+        line: usize,
+        column: usize,
+        cause: String,
+    },
+}
+
+impl From<io::Error> for Problem {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::FileTooLarge => Self::TooLarge,
+            _ => Self::Io(error),
+        }
+    }
+}
+
+impl From<serde_json::Error> for Problem {
+    fn from(error: serde_json::Error) -> Self {
+        if error.is_io() {
+            return io::Error::from(error).into();
+        }
+        let (line, column) = (error.line(), error.column());
+        let message = error.to_string();
+        let cause = message.trim_end_matches(&format!(" at line {line} column {column}"));
+        let cause = match cause.rsplit_once(", expected ") {
+            _ if error.is_eof() => "the file is cut short".into(),
+            _ if error.is_syntax() => format!("not JSON ({cause})"),
+            // serde quotes a string that it did not expect.
+            Some((found, expected)) if found.contains('"') => {
+                format!("found a string, expected {expected}")
+            }
+            _ => cause.into(),
+        };
+        Self::Malformed {
+            line,
+            column,
+            cause,
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! Where pages come from: files of recorded loads, or a seeded generator.
+
+mod almanac;
+mod error;
+mod files;
+mod generator;
+mod graph_line;
+mod limits;
+mod reader;
+mod sites;
+
+pub use error::{PageError, Problem};
+pub use generator::{generate, typical};
+pub use reader::read;

@@ -14,7 +14,8 @@ use sad_sim::read_traces;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use crate::{edited, edited_text, key, torrc};
+use crate::input::{edited, edited_text, key};
+use crate::torrc;
 
 /// A graph with no nodes, whose input is [n, 14] and whose output is [n, 2].
 const ONNX: &[u8] = b"\x3a\x2c\

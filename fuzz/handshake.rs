@@ -15,7 +15,7 @@ use snow::params::DHChoice;
 use snow::resolvers::{CryptoResolver, DefaultResolver};
 use snow::{Builder, HandshakeState};
 
-use crate::{edited, key, rng};
+use crate::input::{edited, key, rng};
 
 const NOW: u32 = 30_000_000;
 

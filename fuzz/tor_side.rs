@@ -14,7 +14,8 @@ use sad_pt::pt::upstream::Upstream;
 use sad_pt::{pt, settings};
 use tokio::io::{join, sink};
 
-use crate::{edited, edited_text, key, pasted};
+use crate::input::{edited, edited_text, key};
+use crate::pasted;
 
 static KEY: LazyLock<String> = LazyLock::new(|| key().public().encode());
 

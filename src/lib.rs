@@ -1,6 +1,7 @@
 //! A Tor pluggable transport that defends against website fingerprinting.
 
 pub mod cli;
+pub mod clock;
 pub mod managed;
 pub mod proxy;
 pub mod pt;

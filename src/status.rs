@@ -4,10 +4,11 @@
 //! bytes would give back the undefended trace. They are rounded, and saved on a fixed schedule.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::clock;
 use crate::pt::state::StateFolder;
 use sad_infer::Backend;
 use sad_proto::link::FRAME_LEN;
@@ -102,18 +103,13 @@ impl Totals {
     }
 }
 
-/// The time in Unix seconds.
-pub fn now() -> u64 {
-    SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default()
-        .as_secs()
-}
-
 /// Saves the totals now and at every [`INTERVAL`]. Only a bridge has a `backend`.
 pub async fn publish(state: StateFolder, backend: Option<Backend>) {
     loop {
-        let (state, status) = (state.clone(), TOTALS.rounded(backend, now()));
+        let (state, status) = (
+            state.clone(),
+            TOTALS.rounded(backend, clock::unix_time().as_secs()),
+        );
         let save = move || {
             state.replace(
                 &format!("{}_status.json", status.role),

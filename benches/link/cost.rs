@@ -11,9 +11,10 @@ use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use sad_proto::link::FRAME_LEN;
 use sad_testnet::{Shape, Shaper};
 
+use crate::args::Args;
 use crate::harness::{accept, address_of, connect, cpu_seconds, loopback, managed};
 use crate::pair::{CELL, Link, Pair, carry, echo, quantile};
-use crate::{Args, table};
+use crate::table::table;
 
 const GIB: f64 = (1 << 30) as f64;
 const BULK: usize = 512 << 20;

@@ -14,11 +14,13 @@ use sad_proto::defense::TICK;
 use sad_proto::link::FRAME_LEN;
 use tempfile::TempDir;
 
+use crate::args::Args;
 use crate::harness::managed;
 use crate::harness::models::write_steady;
 use crate::page::{HEAVY, MEDIAN, Page};
 use crate::pair::{CELL, Pair, carry, in_parallel, pause, quantile, sad_pt};
-use crate::{Args, table, tap};
+use crate::table::table;
+use crate::tap;
 
 const PROBES: usize = 4;
 const BRIDGES_CORE: &str = "0";

@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 
 use sad_testnet::{Shape, Shaper};
 
+use crate::args::Args;
 use crate::harness::{accept, address_of, connect, loopback};
 use crate::page::HEAVY;
 use crate::pair::{CELL, Link, Pair, carry, echo, in_parallel, pause, quantile, repeat_for};
-use crate::{Args, table};
+use crate::table::table;
 
 const FAST: Shape = Shape {
     delay: Duration::from_millis(25),

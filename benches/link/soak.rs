@@ -11,9 +11,10 @@ use rand::seq::IndexedRandom;
 use socket2::SockRef;
 use tempfile::TempDir;
 
+use crate::args::Args;
 use crate::harness::{connect, eventually, managed};
 use crate::pair::{Pair, carry, in_parallel, pause, repeat_for, sad_pt};
-use crate::{Args, table};
+use crate::table::table;
 
 const USERS: usize = 8;
 const SAMPLES: u64 = 6;

@@ -9,11 +9,12 @@ use std::time::Duration;
 use sad_proto::defense::TICK;
 use tempfile::TempDir;
 
+use crate::args::Args;
 use crate::classify::{Features, accuracy};
 use crate::harness::models::write_steady;
 use crate::pair::{CELL, Pair, carry, quantile};
+use crate::table::table;
 use crate::tap::{self, StampedRead};
-use crate::{Args, table};
 
 const RATE: u16 = 800;
 /// Seconds in a segment, of which the last are left for the queue to empty.

@@ -11,10 +11,11 @@ use std::time::Duration;
 use qrcode::QrCode;
 use qrcode::render::unicode::Dense1x2;
 
+use super::ProfileArgs;
 use super::pasted::FullLine;
-use super::{ProfileArgs, TOR_DATA_DIRECTORY};
 use crate::proxy::{is_private, own_address};
 use crate::pt::TRANSPORT;
+use crate::pt::state::TOR_DATA_DIRECTORY;
 use sad_proto::defense::Profile;
 
 const TEMPLATE: &str = "pt_state/sad_bridgeline.txt";

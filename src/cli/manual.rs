@@ -4,10 +4,7 @@ use std::error::Error;
 use std::fs;
 use std::path::PathBuf;
 
-use clap::CommandFactory;
 use clap_complete::Shell;
-
-use super::Cli;
 
 /// The flags of `sad-pt manual`.
 #[derive(clap::Args)]
@@ -17,11 +14,11 @@ pub struct Args {
 }
 
 /// Writes a page for each command, and completions for bash, zsh and fish.
-pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
+pub fn run(args: Args, program: clap::Command) -> Result<(), Box<dyn Error>> {
     fs::create_dir_all(&args.folder)?;
-    clap_mangen::generate_to(Cli::command(), &args.folder)?;
+    clap_mangen::generate_to(program.clone(), &args.folder)?;
     for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
-        clap_complete::generate_to(shell, &mut Cli::command(), "sad-pt", &args.folder)?;
+        clap_complete::generate_to(shell, &mut program.clone(), "sad-pt", &args.folder)?;
     }
     Ok(())
 }

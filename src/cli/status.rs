@@ -5,8 +5,9 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::TOR_DATA_DIRECTORY;
-use crate::status::{self, BYTE_STEP, COUNT_STEP, FORMAT, INTERVAL, Status};
+use crate::clock;
+use crate::pt::state::TOR_DATA_DIRECTORY;
+use crate::status::{BYTE_STEP, COUNT_STEP, FORMAT, INTERVAL, Status};
 
 /// The flags of `sad-pt status`.
 #[derive(clap::Args)]
@@ -29,7 +30,7 @@ enum Format {
 /// Prints the totals, and fails if the transport has stopped saving them.
 pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
     let status = newest(&args.data_dir)?;
-    let age = status::now().saturating_sub(status.updated);
+    let age = clock::unix_time().as_secs().saturating_sub(status.updated);
     let text = match args.format {
         Format::Text => text(&status, age),
         Format::Json => serde_json::to_string_pretty(&status)? + "\n",

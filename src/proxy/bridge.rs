@@ -4,7 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -20,6 +20,7 @@ use super::replay_store::ReplayStore;
 use super::watchdog::Watchdog;
 use super::wire::Wire;
 use super::{lock, net};
+use crate::clock;
 use crate::pt::env::{OrPort, Outbound};
 use crate::pt::extorport::{self, Cookie, OrPortError};
 use crate::pt::shutdown::Running;
@@ -77,7 +78,7 @@ impl BridgeProxy {
             },
             tor,
             outbound,
-            replays: Mutex::new(ReplayStore::open(state, SystemTime::now().into())),
+            replays: Mutex::new(ReplayStore::open(state, clock::minute())),
             gate: Gate::new(settings),
             budget: Budget::new(settings.client_rate, settings.total_rate, Instant::now()),
             timer: Timer::start()?,
@@ -161,7 +162,7 @@ impl BridgeProxy {
             .await
             .ok()?
             .ok()?;
-        if !pass.count_hello(SystemTime::now().into()) {
+        if !pass.count_hello(clock::minute()) {
             tracing::debug!("an address makes too many handshakes; further ones get no answer");
             return None;
         }
@@ -197,7 +198,7 @@ impl BridgeProxy {
 
     fn admit(&self, message: &[u8]) -> Option<Hello> {
         let hello = Hello::read(&self.key, message, &mut rand::rng()).ok()?;
-        match lock(&self.replays).admit(hello.stamp, SystemTime::now().into()) {
+        match lock(&self.replays).admit(hello.stamp, clock::minute()) {
             Ok(()) => return Some(hello),
             Err(cause @ Rejection::Replay) => tracing::debug!("ignored a handshake: {cause}"),
             Err(cause) => tracing::warn!("ignored a handshake: {cause}"),

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream, lookup_host};
@@ -14,6 +14,7 @@ use super::alarm::Timer;
 use super::driver::Driver;
 use super::wire::Wire;
 use super::{lock, net};
+use crate::clock;
 use crate::pt::env::Outbound;
 use crate::pt::shutdown::Running;
 use crate::pt::socks::{self, Reply, SocksRequest};
@@ -95,7 +96,7 @@ impl Route {
             Err(late) => return Err(DialError::Unreachable(late.into())),
         };
         net::tune_link(&socket).map_err(DialError::Unreachable)?;
-        let now = SystemTime::now().into();
+        let now = clock::minute();
         let (handshake, hello) =
             ClientHandshake::start(line.key, line.terms, now, &mut rand::rng())?;
         socket

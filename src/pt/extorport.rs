@@ -152,6 +152,8 @@ mod tests {
         Ok(stream.into_inner().1)
     }
 
+    static_assertions::assert_not_impl_any!(Cookie: std::fmt::Debug, std::fmt::Display);
+
     #[tokio::test]
     async fn unknown_types_and_commands_are_skipped() {
         let sent = run(&[7, 1, 0], 1, b"\x20\0\0\x02hi\x10\0\0\0")

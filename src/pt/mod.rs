@@ -6,11 +6,11 @@ pub mod control;
 pub mod env;
 pub mod extorport;
 pub mod log;
+mod name;
 pub mod shutdown;
 pub mod socks;
 pub mod state;
 pub mod target;
 pub mod upstream;
 
-/// The transport's name in a torrc and on a bridge line.
-pub const TRANSPORT: &str = "sad";
+pub use name::TRANSPORT;

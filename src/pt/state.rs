@@ -8,6 +8,9 @@ use tempfile::NamedTempFile;
 
 use super::TRANSPORT;
 
+/// Where Debian's tor keeps its state.
+pub const TOR_DATA_DIRECTORY: &str = "/var/lib/tor";
+
 /// Our files in the folder: private to tor's user, and whole or absent.
 #[derive(Clone)]
 pub struct StateFolder(PathBuf);

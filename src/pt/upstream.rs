@@ -252,6 +252,8 @@ mod tests {
 
     const NAME: &[u8] = b"\x03\x06a.test\0\x50";
 
+    static_assertions::assert_not_impl_any!(Upstream: std::fmt::Debug, std::fmt::Display);
+
     #[tokio::test]
     async fn names_go_to_the_proxy_unresolved() {
         let socks4 = heard("socks4://me@127.0.0.1:1", NAME, b"\0\x5a\0\0\0\0\0\0").await;

@@ -5,7 +5,7 @@ use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::thread;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -157,7 +157,7 @@ impl Rig {
 /// Starts a `paper` handshake with a clock that is so many minutes ahead.
 pub fn greeting(bridge: &Transport, minutes_ahead: i32) -> (ClientHandshake, Vec<u8>) {
     let line = BridgeLine::from_socks(&format!("{};{PAPER}", bridge.bridge_line().1)).unwrap();
-    let now = Minute::from(SystemTime::now())
+    let now = sad_pt::clock::minute()
         .0
         .saturating_add_signed(minutes_ahead);
     ClientHandshake::start(line.key, line.terms, Minute(now), &mut rand::rng()).unwrap()

@@ -18,11 +18,11 @@ const MAX_WAITING: usize = 65_536;
 /// How long a link waits for an answer before it closes.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-type Answer = Result<Vec<f32>, InferenceError>;
+type Outputs = Result<Vec<f32>, InferenceError>;
 
 struct Waiting {
     question: Question,
-    reply: oneshot::Sender<Answer>,
+    reply: oneshot::Sender<Outputs>,
 }
 
 /// A handle to the thread, which ends when the last handle is dropped.
@@ -33,7 +33,7 @@ pub(super) struct Batcher {
 }
 
 impl Batcher {
-    pub fn spawn(run: impl FnMut(ModelId, &[f32]) -> Answer + Send + 'static) -> io::Result<Self> {
+    pub fn spawn(run: impl FnMut(ModelId, &[f32]) -> Outputs + Send + 'static) -> io::Result<Self> {
         let (requests, queue) = mpsc::sync_channel(MAX_WAITING);
         thread::Builder::new()
             .name("inference".into())
@@ -44,7 +44,7 @@ impl Batcher {
         })
     }
 
-    pub async fn ask(&self, question: Question) -> Answer {
+    pub async fn ask(&self, question: Question) -> Outputs {
         let (reply, answer) = oneshot::channel();
         self.requests
             .try_send(Waiting { question, reply })
@@ -56,7 +56,7 @@ impl Batcher {
     }
 }
 
-fn serve(queue: &Receiver<Waiting>, mut run: impl FnMut(ModelId, &[f32]) -> Answer) {
+fn serve(queue: &Receiver<Waiting>, mut run: impl FnMut(ModelId, &[f32]) -> Outputs) {
     while let Ok(first) = queue.recv() {
         let mut waiting = vec![first];
         waiting.extend(queue.try_iter().take(MAX_BATCH - 1));
@@ -69,7 +69,7 @@ fn serve(queue: &Receiver<Waiting>, mut run: impl FnMut(ModelId, &[f32]) -> Answ
     }
 }
 
-fn answer(batch: Vec<Waiting>, model: ModelId, run: &mut impl FnMut(ModelId, &[f32]) -> Answer) {
+fn answer(batch: Vec<Waiting>, model: ModelId, run: &mut impl FnMut(ModelId, &[f32]) -> Outputs) {
     let rows: Vec<f32> = batch
         .iter()
         .flat_map(|request| &request.question.input)

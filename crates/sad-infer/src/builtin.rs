@@ -2,9 +2,9 @@
 
 use tract_onnx::prelude::*;
 
-use super::backend::Runnable;
 use super::catalog::ModelFile;
 use super::error::one_line;
+use super::runnable::Runnable;
 
 /// A model specialised to one row, which is all that a link asks for at a time.
 struct Tract {

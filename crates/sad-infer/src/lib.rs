@@ -6,7 +6,11 @@ mod builtin;
 mod catalog;
 mod error;
 mod manifest;
+mod models;
 mod onnxruntime;
+mod runnable;
+mod runner;
+mod settings;
 mod signature;
 mod source;
 
@@ -15,122 +19,8 @@ mod fixtures;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
-use std::path::PathBuf;
-use std::sync::Arc;
-
 pub use backend::Backend;
 pub use error::{InferenceError, ModelError};
+pub use models::Models;
 pub use onnxruntime::switch_off_telemetry;
-
-use backend::Runner;
-use batcher::Batcher;
-use catalog::Catalog;
-use sad_proto::defense::{ModelId, Plan, Profile, Question};
-
-/// Which models to run, and on what.
-#[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
-pub struct ModelSettings {
-    /// What runs the models
-    #[arg(long, value_enum, default_value_t)]
-    pub backend: Backend,
-    /// The ONNX Runtime library [default: the one beside this program]
-    #[arg(long, value_name = "LIBRARY")]
-    pub onnxruntime: Option<PathBuf>,
-    /// A folder whose paper/ and paced/ replace the embedded models
-    #[arg(long, value_name = "FOLDER")]
-    pub models: Option<PathBuf>,
-}
-
-/// Checked models on a started backend. Clones share them.
-#[derive(Clone)]
-pub struct Models {
-    catalog: Arc<Catalog>,
-    runner: Arc<Runner>,
-    batcher: Option<Batcher>,
-}
-
-impl Models {
-    /// Checks every model against its manifest, starts a backend and logs which.
-    pub fn load(settings: &ModelSettings) -> Result<Self, ModelError> {
-        let (catalog, files) = Catalog::read(settings.models.as_deref())?;
-        let runner = Runner::start(settings.backend, settings.onnxruntime.as_deref(), &files)?;
-        tracing::info!("inference backend: {}", runner.backend());
-        let models = Self {
-            catalog: Arc::new(catalog),
-            runner: Arc::new(runner),
-            batcher: None,
-        };
-        if models.backend() == Backend::Cuda {
-            models.batched()
-        } else {
-            Ok(models)
-        }
-    }
-
-    /// Moves `ask` to a thread that answers all connections in batches.
-    fn batched(self) -> Result<Self, ModelError> {
-        let runner = Arc::clone(&self.runner);
-        let batcher =
-            Batcher::spawn(move |model, rows| runner.run(model, rows)).map_err(|error| {
-                ModelError::Backend {
-                    backend: self.backend(),
-                    cause: error.to_string(),
-                }
-            })?;
-        Ok(Self {
-            batcher: Some(batcher),
-            ..self
-        })
-    }
-
-    /// The backend that started; never [`Backend::Auto`].
-    pub fn backend(&self) -> Backend {
-        self.runner.backend()
-    }
-
-    /// How many ONNX files are loaded.
-    pub fn count(&self) -> usize {
-        self.runner.count()
-    }
-
-    /// The model that a manifest gave this file name.
-    pub fn find(&self, file: &str) -> Option<ModelId> {
-        self.runner.find(file)
-    }
-
-    /// What the bridge runs for `profile`. No other model ever stands in for a missing one.
-    pub fn plan(&self, profile: Profile) -> Result<Plan, ModelError> {
-        self.catalog.plan(profile)
-    }
-
-    /// Answers one question on the calling thread.
-    pub fn run(&self, question: &Question) -> Result<Vec<f32>, InferenceError> {
-        self.runner.check(question)?;
-        self.runner.run(question.model, &question.input)
-    }
-
-    /// Answers several inputs to one model, which lie end to end, as do the answers.
-    pub fn run_batch(&self, model: ModelId, rows: &[f32]) -> Result<Vec<f32>, InferenceError> {
-        self.runner.run(model, rows)
-    }
-
-    /// Answers one question for a live link.
-    ///
-    /// A CPU call takes less than handing it to another thread would, so it runs in place.
-    pub async fn ask(&self, question: Question) -> Result<Vec<f32>, InferenceError> {
-        match &self.batcher {
-            Some(batcher) => {
-                self.runner.check(&question)?;
-                batcher.ask(question).await
-            }
-            None => self.run(&question),
-        }
-    }
-}
-
-impl fmt::Debug for Models {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} models on {}", self.count(), self.backend())
-    }
-}
+pub use settings::ModelSettings;

@@ -11,9 +11,9 @@ use ort::logging::LogLevel;
 use ort::session::builder::{AutoDevicePolicy, SessionBuilder};
 use ort::value::TensorRef;
 
-use super::backend::Runnable;
 use super::catalog::ModelFile;
 use super::error::one_line;
+use super::runnable::Runnable;
 
 /// Sets the variable that keeps ONNX Runtime 1.29 and later from starting their telemetry.
 ///

@@ -8,6 +8,7 @@ use tokio::task::JoinSet;
 use super::fixtures::{Tiny, paper_folder, paper_profile, settings};
 use super::*;
 use sad_proto::defense::Level;
+use sad_proto::defense::{ModelId, Plan, Profile, Question};
 
 #[derive(Deserialize)]
 struct Reference {

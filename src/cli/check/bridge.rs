@@ -3,9 +3,7 @@
 use std::net::SocketAddr;
 use std::path::Path;
 
-use super::check_settings;
 use super::report::Report;
-use super::roles::ours;
 use super::service::Service;
 use super::torrc::{Entry, Torrc};
 use crate::cli::pasted::LineError;
@@ -21,12 +19,12 @@ pub(super) fn check(torrc: &Torrc, service: &Service, report: &mut Report) {
     if torrc.last("PublishServerDescriptor") != Some("0") {
         report.note("without `PublishServerDescriptor 0` tor publishes the bridge's line");
     }
-    if or_ports(torrc).next().is_none() {
+    if torrc.or_ports().next().is_none() {
         report.problem(format!(
             "without an ORPort tor never starts the transport; add {CLOSED_OR_PORT}"
         ));
     }
-    for Entry { place, value, .. } in or_ports(torrc) {
+    for Entry { place, value, .. } in torrc.or_ports() {
         if !value.starts_with("127.") && !value.starts_with("[::1]") {
             report.note(format!(
                 "{place}: a client's tor can go around sad-pt to an open ORPort; close it with {CLOSED_OR_PORT}"
@@ -40,12 +38,8 @@ pub(super) fn check(torrc: &Torrc, service: &Service, report: &mut Report) {
     check_options(torrc, service, report);
 }
 
-pub(super) fn or_ports(torrc: &Torrc) -> impl Iterator<Item = &Entry> {
-    torrc.all("ORPort").filter(|entry| entry.value != "0")
-}
-
 fn check_listener(torrc: &Torrc, report: &mut Report) {
-    let Some((Entry { place, .. }, words)) = ours(torrc, "ServerTransportListenAddr").next() else {
+    let Some((Entry { place, .. }, words)) = torrc.ours("ServerTransportListenAddr").next() else {
         return report.note(
             "without ServerTransportListenAddr the port is random, and a firewall may block it",
         );
@@ -58,7 +52,7 @@ fn check_listener(torrc: &Torrc, report: &mut Report) {
         let listener = entry.value.split(' ').next().unwrap_or_default();
         listener.rsplit(':').next() == Some(&port.to_string())
     };
-    if or_ports(torrc).any(takes_our_port) {
+    if torrc.or_ports().any(takes_our_port) {
         report.problem(format!(
             "{place}: port {port} is tor's ORPort too; choose another"
         ));
@@ -76,7 +70,7 @@ fn check_listener(torrc: &Torrc, report: &mut Report) {
 }
 
 fn check_options(torrc: &Torrc, service: &Service, report: &mut Report) {
-    let mut lines = ours(torrc, "ServerTransportOptions");
+    let mut lines = torrc.ours("ServerTransportOptions");
     let words = lines.next().map(|(_, words)| words).unwrap_or_default();
     for (Entry { place, .. }, _) in lines {
         report.problem(format!(
@@ -107,5 +101,5 @@ fn check_options(torrc: &Torrc, service: &Service, report: &mut Report) {
             ));
         }
     }
-    check_settings(settings, report);
+    super::settings::check(settings, report);
 }

@@ -1,9 +1,9 @@
 //! What in a client's torrc would silently bypass the transport.
 
-use super::check_profile;
 use super::report::Report;
 use super::torrc::{Entry, Torrc};
 use crate::cli::pasted::{FullLine, LineError};
+use sad_proto::defense::Profile;
 
 pub(super) fn check(torrc: &Torrc, report: &mut Report) {
     if torrc.is_on("UseBridges") {
@@ -45,6 +45,13 @@ pub(super) fn check(torrc: &Torrc, report: &mut Report) {
                 "{name} must allow the Bridge line's address and port, or tor may dial the bridge's ORPort unprotected"
             ));
         }
+    }
+}
+
+pub(super) fn check_profile(line: &FullLine, report: &mut Report) {
+    if matches!(line.arguments.terms.profile, Profile::Paper { .. }) {
+        report
+            .note("profile=paper does not stop an attacker who retrains; remove it for protection");
     }
 }
 

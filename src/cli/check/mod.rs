@@ -5,19 +5,17 @@ mod client;
 mod report;
 mod roles;
 mod service;
+mod settings;
 mod torrc;
 
 use std::error::Error;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use super::pasted::{FullLine, LineArgs};
+use super::pasted::LineArgs;
 use crate::proxy::client::Route;
 use crate::pt::target::Target;
-use crate::settings::{BridgeSettings, SettingsError};
 use report::Report;
-use sad_infer::{Backend, ModelSettings, Models};
-use sad_proto::defense::Profile;
 use service::Service;
 use torrc::Torrc;
 
@@ -57,61 +55,18 @@ pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
             )),
             Err(error) => report.problem(error),
         }
-        check_profile(line, &mut report);
+        client::check_profile(line, &mut report);
     }
     if let Some(path) = &args.torrc {
         roles::check(&Torrc::read(path)?, &Service::reading(path), &mut report);
     }
-    match &args.config {
-        Some(path) => check_settings(BridgeSettings::from_file(path), &mut report),
-        None if line.is_none() && args.torrc.is_none() => {
-            check_settings(Ok(BridgeSettings::default()), &mut report)
-        }
-        None => {}
+    if args.config.is_some() || line.is_none() && args.torrc.is_none() {
+        settings::check_file(args.config.as_deref(), &mut report);
     }
     write!(io::stdout(), "{report}")?;
     match report.problems() {
         0 => Ok(()),
         1 => Err("found a problem".into()),
         count => Err(format!("found {count} problems").into()),
-    }
-}
-
-fn check_profile(line: &FullLine, report: &mut Report) {
-    if matches!(line.arguments.terms.profile, Profile::Paper { .. }) {
-        report
-            .note("profile=paper does not stop an attacker who retrains; remove it for protection");
-    }
-}
-
-fn check_settings(settings: Result<BridgeSettings, SettingsError>, report: &mut Report) {
-    let settings = match settings {
-        Ok(settings) => settings.models,
-        Err(error) => return report.problem(error),
-    };
-    let models = match Models::load(&settings) {
-        Ok(models) => models,
-        Err(error) => return report.problem(error),
-    };
-    report.ok(format!(
-        "{} models match their manifests and run on the {} backend",
-        models.count(),
-        models.backend()
-    ));
-    if let Err(error) = models.plan(Profile::default()) {
-        report.problem(format!(
-            "clients with a plain bridge line would be refused: {error}"
-        ));
-    }
-    let library_passed_over = settings.backend == Backend::Auto
-        && settings.onnxruntime.is_some()
-        && models.backend() == Backend::Builtin;
-    if library_passed_over
-        && let Err(error) = Models::load(&ModelSettings {
-            backend: Backend::Cpu,
-            ..settings
-        })
-    {
-        report.problem(error);
     }
 }

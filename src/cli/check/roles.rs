@@ -9,7 +9,7 @@ use super::{bridge, client};
 use crate::pt::TRANSPORT;
 
 pub(super) fn check(torrc: &Torrc, service: &Service, report: &mut Report) {
-    let mentions = |name| ours(torrc, name).next().is_some();
+    let mentions = |name| torrc.ours(name).next().is_some();
     let is_bridge = [
         "ServerTransportPlugin",
         "ServerTransportListenAddr",
@@ -25,7 +25,7 @@ pub(super) fn check(torrc: &Torrc, service: &Service, report: &mut Report) {
         check_plugin(torrc, "ClientTransportPlugin", service, report);
         client::check(torrc, report);
     }
-    if torrc.is_on("UseBridges") && bridge::or_ports(torrc).next().is_some() {
+    if torrc.is_on("UseBridges") && torrc.or_ports().next().is_some() {
         report.problem("one tor cannot both have an ORPort and use bridges; keep one role here");
     }
     for switch in ["Sandbox", "NoExec"] {
@@ -37,28 +37,13 @@ pub(super) fn check(torrc: &Torrc, service: &Service, report: &mut Report) {
     }
 }
 
-/// The entries whose first word names our transport, with the words after it.
-pub(super) fn ours<'a>(
-    torrc: &'a Torrc,
-    name: &'a str,
-) -> impl Iterator<Item = (&'a Entry, Vec<&'a str>)> {
-    torrc.all(name).filter_map(|entry| {
-        let mut words = entry.value.split_ascii_whitespace();
-        words
-            .next()?
-            .split(',')
-            .any(|transport| transport == TRANSPORT)
-            .then(|| (entry, words.collect()))
-    })
-}
-
 fn check_plugin(torrc: &Torrc, name: &str, service: &Service, report: &mut Report) {
-    if ours(torrc, name).next().is_none() {
+    if torrc.ours(name).next().is_none() {
         report.problem(format!(
             "tor cannot start sad-pt; add `{name} {TRANSPORT} exec` and the program's full path"
         ));
     }
-    for (Entry { place, .. }, words) in ours(torrc, name) {
+    for (Entry { place, .. }, words) in torrc.ours(name) {
         match words[..] {
             ["exec", path, ..] if path.starts_with(['"', '\'']) => {
                 report.problem(format!("{place}: tor takes quotes as part of the file's name; use a path that needs none"));

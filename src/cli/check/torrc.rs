@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use crate::pt::TRANSPORT;
+
 const MAX_FILE: u64 = 1 << 20;
 const MAX_FILES: usize = 64;
 /// Options that decide whether a client is protected. tor also takes any start of a name for it.
@@ -49,6 +51,22 @@ impl Torrc {
 
     pub fn is_on(&self, name: &str) -> bool {
         self.last(name) == Some("1")
+    }
+
+    /// The entries whose first word names our transport, with the words after it.
+    pub fn ours<'a>(&'a self, name: &'a str) -> impl Iterator<Item = (&'a Entry, Vec<&'a str>)> {
+        self.all(name).filter_map(|entry| {
+            let mut words = entry.value.split_ascii_whitespace();
+            words
+                .next()?
+                .split(',')
+                .any(|transport| transport == TRANSPORT)
+                .then(|| (entry, words.collect()))
+        })
+    }
+
+    pub fn or_ports(&self) -> impl Iterator<Item = &Entry> {
+        self.all("ORPort").filter(|entry| entry.value != "0")
     }
 
     fn add_file(&mut self, path: &Path) -> Result<(), String> {

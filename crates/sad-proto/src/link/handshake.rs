@@ -1,7 +1,6 @@
 //! The client's hello and the bridge's reply.
 
 use std::ops::RangeInclusive;
-use std::time::SystemTime;
 
 use bytes::{Buf, BufMut};
 use rand::{CryptoRng, Rng};
@@ -9,27 +8,14 @@ use snow::HandshakeState;
 use zeroize::Zeroizing;
 
 use super::envelope::{self, Unsealer};
-use super::{PublicKey, SecretKey, Session, Stamp, noise};
+use super::{
+    HandshakeError, Minute, PublicKey, Refusal, SecretKey, Session, Stamp, VERSION, noise,
+};
 use crate::defense::{Caps, Level, Percent, Profile};
 
-/// The version of the wire format.
-pub const VERSION: u8 = 1;
 /// A payload is padded to a length drawn from here, whatever it says.
 const PAYLOAD_LEN: RangeInclusive<usize> = 32..=1056;
 const ACCEPTED: u8 = 0;
-
-/// Minutes since 1970. A finer time would help a bridge to recognise a client by its clock.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Minute(pub u32);
-
-impl From<SystemTime> for Minute {
-    fn from(time: SystemTime) -> Self {
-        let since = time
-            .duration_since(SystemTime::UNIX_EPOCH)
-            .unwrap_or_default();
-        Self(u32::try_from(since.as_secs() / 60).unwrap_or(u32::MAX))
-    }
-}
 
 /// What each end states about the link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,47 +24,6 @@ pub struct Terms {
     pub profile: Profile,
     /// The lower of the two ends' caps holds in each direction.
     pub caps: Caps,
-}
-
-/// Why a bridge turns away a client that has its key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
-    /// The bridge speaks only the version given.
-    #[error(
-        "it speaks protocol version {0} and this sad-pt speaks {VERSION}; update the older one"
-    )]
-    Version(u8),
-    /// The bridge has never heard of the profile.
-    #[error("it does not know this profile; choose another, or ask its operator to update sad-pt")]
-    Profile,
-    /// The bridge knows the profile but has no model for its level or rate.
-    #[error("it has no model for this level or injection-rate; choose another on the bridge line")]
-    NoModel,
-    /// The bridge is at a limit.
-    #[error("it is at its operator's limit; try later, or use another bridge")]
-    Capacity,
-    /// A reason from a later release.
-    #[error("it gave a reason that this sad-pt does not know; update sad-pt")]
-    Unknown,
-}
-
-/// Why a handshake gave no link.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum HandshakeError {
-    /// The sender lacks the key, or the message was altered.
-    #[error(
-        "the answer is not from the holder of this key; check the bridge line's address and key"
-    )]
-    Unauthentic,
-    /// The sender has the key and breaks the format.
-    #[error("the handshake is malformed; update sad-pt at both ends")]
-    Malformed,
-    /// The bridge accepted, but with another profile than was asked for.
-    #[error("the bridge offered another profile than the bridge line names; use another bridge")]
-    OtherProfile,
-    /// The bridge said no.
-    #[error("the bridge refused: {0}")]
-    Refused(#[from] Refusal),
 }
 
 impl From<snow::Error> for HandshakeError {

@@ -3,18 +3,22 @@
 //! Nothing here has a socket or a clock: bytes, time and randomness are passed in.
 
 mod envelope;
+mod error;
 mod frame;
 mod handshake;
 mod keys;
+mod minute;
 mod noise;
 mod replay;
 #[cfg(test)]
 mod tests;
+mod version;
 
 pub use envelope::Unsealer;
+pub use error::{HandshakeError, Refusal};
 pub use frame::{FRAME_LEN, Frame, FrameError, Opener, Sealer, Session};
-pub use handshake::{
-    ClientHandshake, HandshakeError, Hello, Minute, Refusal, Terms, VERSION, hello_unsealer,
-};
+pub use handshake::{ClientHandshake, Hello, Terms, hello_unsealer};
 pub use keys::{KeyError, PublicKey, SecretKey};
+pub use minute::Minute;
 pub use replay::{CLOCK_WINDOW, Change, MAX_REMEMBERED, Rejection, ReplayFilter, Stamp};
+pub use version::VERSION;

@@ -3,8 +3,11 @@
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha20Rng;
 use ring::digest;
+use std::fmt::{Debug, Display};
 
 use super::frame::REKEY_INTERVAL;
+use static_assertions::assert_not_impl_any;
+
 use super::*;
 use crate::defense::{Caps, Header, Level, Profile};
 
@@ -243,26 +246,11 @@ fn no_bit_of_a_handshake_or_a_dummy_is_biased() {
 
 #[test]
 fn nothing_that_holds_a_secret_can_be_printed() {
-    struct Probe<T>(std::marker::PhantomData<T>);
-    trait Otherwise {
-        const DEBUG: bool = false;
-        const DISPLAY: bool = false;
-    }
-    impl<T> Otherwise for Probe<T> {}
-    // Where their bounds hold, these hide the trait's constants.
-    impl<T: std::fmt::Debug> Probe<T> {
-        const DEBUG: bool = true;
-    }
-    impl<T: std::fmt::Display> Probe<T> {
-        const DISPLAY: bool = true;
-    }
-    macro_rules! printable {
-        ($($kind:ty),*) => { [$(Probe::<$kind>::DEBUG, Probe::<$kind>::DISPLAY),*] };
-    }
-    assert_eq!(printable!(u8), [true; 2]);
-    assert_eq!(
-        printable!(SecretKey, Session, Sealer, Opener, ClientHandshake, Hello),
-        [false; 12]
-    );
+    assert_not_impl_any!(SecretKey: Debug, Display);
+    assert_not_impl_any!(Session: Debug, Display);
+    assert_not_impl_any!(Sealer: Debug, Display);
+    assert_not_impl_any!(Opener: Debug, Display);
+    assert_not_impl_any!(ClientHandshake: Debug, Display);
+    assert_not_impl_any!(Hello: Debug, Display);
     assert_eq!(format!("{:?}", Pair::new().key.public()), "PublicKey(..)");
 }

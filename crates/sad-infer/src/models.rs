@@ -1,0 +1,103 @@
+//! The loaded models, as a bridge and the simulator use them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::batcher::Batcher;
+use super::catalog::Catalog;
+use super::runner::Runner;
+use super::{Backend, InferenceError, ModelError, ModelSettings};
+use sad_proto::defense::{ModelId, Plan, Profile, Question};
+
+/// Checked models on a started backend. Clones share them.
+#[derive(Clone)]
+pub struct Models {
+    catalog: Arc<Catalog>,
+    runner: Arc<Runner>,
+    batcher: Option<Batcher>,
+}
+
+impl Models {
+    /// Checks every model against its manifest, starts a backend and logs which.
+    pub fn load(settings: &ModelSettings) -> Result<Self, ModelError> {
+        let (catalog, files) = Catalog::read(settings.models.as_deref())?;
+        let runner = Runner::start(settings.backend, settings.onnxruntime.as_deref(), &files)?;
+        tracing::info!("inference backend: {}", runner.backend());
+        let models = Self {
+            catalog: Arc::new(catalog),
+            runner: Arc::new(runner),
+            batcher: None,
+        };
+        if models.backend() == Backend::Cuda {
+            models.batched()
+        } else {
+            Ok(models)
+        }
+    }
+
+    /// Moves `ask` to a thread that answers all connections in batches.
+    pub(super) fn batched(self) -> Result<Self, ModelError> {
+        let runner = Arc::clone(&self.runner);
+        let batcher =
+            Batcher::spawn(move |model, rows| runner.run(model, rows)).map_err(|error| {
+                ModelError::Backend {
+                    backend: self.backend(),
+                    cause: error.to_string(),
+                }
+            })?;
+        Ok(Self {
+            batcher: Some(batcher),
+            ..self
+        })
+    }
+
+    /// The backend that started; never [`Backend::Auto`].
+    pub fn backend(&self) -> Backend {
+        self.runner.backend()
+    }
+
+    /// How many ONNX files are loaded.
+    pub fn count(&self) -> usize {
+        self.runner.count()
+    }
+
+    /// The model that a manifest gave this file name.
+    pub fn find(&self, file: &str) -> Option<ModelId> {
+        self.runner.find(file)
+    }
+
+    /// What the bridge runs for `profile`. No other model ever stands in for a missing one.
+    pub fn plan(&self, profile: Profile) -> Result<Plan, ModelError> {
+        self.catalog.plan(profile)
+    }
+
+    /// Answers one question on the calling thread.
+    pub fn run(&self, question: &Question) -> Result<Vec<f32>, InferenceError> {
+        self.runner.check(question)?;
+        self.runner.run(question.model, &question.input)
+    }
+
+    /// Answers several inputs to one model, which lie end to end, as do the answers.
+    pub fn run_batch(&self, model: ModelId, rows: &[f32]) -> Result<Vec<f32>, InferenceError> {
+        self.runner.run(model, rows)
+    }
+
+    /// Answers one question for a live link.
+    ///
+    /// A CPU call takes less than handing it to another thread would, so it runs in place.
+    pub async fn ask(&self, question: Question) -> Result<Vec<f32>, InferenceError> {
+        match &self.batcher {
+            Some(batcher) => {
+                self.runner.check(&question)?;
+                batcher.ask(question).await
+            }
+            None => self.run(&question),
+        }
+    }
+}
+
+impl fmt::Debug for Models {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} models on {}", self.count(), self.backend())
+    }
+}

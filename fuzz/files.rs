@@ -1,4 +1,4 @@
-//! Settings, torrcs, keys, model folders and traces.
+//! Settings, torrcs, keys, model folders, traces and pages.
 
 use std::fs;
 use std::io::{Cursor, Write};
@@ -10,6 +10,7 @@ use ring::digest::{SHA256, digest};
 use sad_infer::{Backend, ModelSettings, Models};
 use sad_proto::link::SecretKey;
 use sad_pt::settings::BridgeSettings;
+use sad_sim::pages;
 use sad_sim::read_traces;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
@@ -27,7 +28,7 @@ static KEY_FILE: LazyLock<String> = LazyLock::new(|| key().to_file().to_string()
 /// Gives the input to the parser that its first byte names.
 pub fn run(input: &mut Unstructured) -> Result<()> {
     let folder = tempfile::tempdir().expect("a folder");
-    let parsers = [settings, torrc, key_file, models, traces];
+    let parsers = [settings, torrc, key_file, models, traces, page_graphs, har];
     input.choose(&parsers)?(folder.path(), input)
 }
 
@@ -114,4 +115,30 @@ fn traces(folder: &Path, input: &mut Unstructured) -> Result<()> {
     let archive = archive.finish().expect("memory").into_inner();
     let _ = read_traces(&save(folder, "traces.npz", edited(archive, input)?));
     Ok(())
+}
+
+fn page_graphs(folder: &Path, input: &mut Unstructured) -> Result<()> {
+    let example = r#"{"site":3,"year":2026,"requests":[[0,-1,0,9,"document",1],[1,0,2.5,7,"xhr",0]]}
+        {"site":-1,"requests":[[0,-1,0,9,"other",1]]}"#;
+    read_pages(save(folder, "pages.jsonl", edited(example, input)?));
+    Ok(())
+}
+
+fn har(folder: &Path, input: &mut Unstructured) -> Result<()> {
+    let example = input.choose(&[
+        include_str!("../crates/sad-sim/tests/pages/chromium.har"),
+        include_str!("../crates/sad-sim/tests/pages/firefox.har"),
+    ])?;
+    read_pages(save(folder, "page.har", edited(example, input)?));
+    Ok(())
+}
+
+/// Whatever is accepted must be a graph that the simulator can load.
+fn read_pages(file: PathBuf) {
+    for page in pages::read(&[file]).unwrap_or_default() {
+        assert!(page.requests.iter().any(|request| request.counts));
+        for (index, request) in page.requests.iter().enumerate() {
+            assert!(request.parent < Some(index));
+        }
+    }
 }

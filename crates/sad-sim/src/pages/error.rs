@@ -23,8 +23,16 @@ pub enum Problem {
     Io(io::Error),
     #[error("holds no .har, .json or .jsonl file, gzipped or not")]
     NoFiles,
-    #[error("holds no page")]
-    NoPages,
+    #[error("is empty")]
+    Empty,
+    #[error("object {object} needs either a HAR's `log`, or a page graph's `site` and `requests`")]
+    UnknownFormat { object: usize },
+    #[error("is a JSON list; write one page graph a line, with no brackets around them")]
+    List,
+    #[error("holds no page load; open the network panel, disable the cache, reload and save again")]
+    NoLoad,
+    #[error("log.entries[{index}]: {cause}")]
+    Entry { index: usize, cause: String },
     #[error("is over {} MiB after decompression", MAX_FILE_BYTES >> 20)]
     TooLarge,
     #[error("holds over {MAX_FILE_REQUESTS} requests")]
@@ -59,14 +67,26 @@ impl From<serde_json::Error> for Problem {
             _ if error.is_syntax() => format!("not JSON ({cause})"),
             // serde quotes a string that it did not expect.
             Some((found, expected)) if found.contains('"') => {
-                format!("found a string, expected {expected}")
+                format!("found a string, expected {}", plainly(expected))
             }
-            _ => cause.into(),
+            Some((found, expected)) => format!("{found}, expected {}", plainly(expected)),
+            None => cause.into(),
         };
         Self::Malformed {
             line,
             column,
             cause,
         }
+    }
+}
+
+/// serde names what it expected by its Rust type.
+fn plainly(expected: &str) -> &str {
+    match expected {
+        "f64" => "a number",
+        "i32" | "i64" => "a whole number in range",
+        "u8" | "u16" | "u32" | "u64" => "a whole number in range, 0 or more",
+        _ if expected.starts_with("struct ") => "an object",
+        _ => expected,
     }
 }

@@ -10,6 +10,7 @@ use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 pub const MAX_FILE_BYTES: u64 = 1 << 30;
 /// Bounds the memory that a small compressed file can claim.
 pub const MAX_FILE_REQUESTS: usize = 5_000_000;
+pub const MAX_HAR_ENTRIES: usize = 500_000;
 pub const MAX_PAGE_REQUESTS: usize = 20_000;
 pub const MAX_RESPONSE_BYTES: u64 = 1_000_000_000;
 pub const MAX_THINK: Duration = Duration::from_secs(600);

@@ -5,8 +5,10 @@ mod error;
 mod files;
 mod generator;
 mod graph_line;
+mod har;
 mod limits;
 mod reader;
+mod recording;
 mod sites;
 
 pub use error::{PageError, Problem};

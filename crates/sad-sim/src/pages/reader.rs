@@ -1,38 +1,33 @@
 //! Reads files of pages, whose content tells their format.
 
 use std::collections::HashSet;
+use std::io::BufRead;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use super::error::{PageError, Problem};
 use super::limits::MAX_FILE_REQUESTS;
-use super::sites::{self, SiteName};
-use super::{files, graph_line};
-use crate::page::{Page, Request};
+use super::recording::{Recording, SiteName};
+use super::{files, graph_line, har, sites};
+use crate::page::Page;
 
-/// Reads page graphs, gzipped or not, and folders of them.
+/// Reads page graphs and HAR files, gzipped or not, and folders of them.
 ///
-/// A graph's site number holds within its file: where an earlier file has used it, the site gets
-/// another. A file that is named twice is read once.
+/// Loads in HAR files are of one site if their first documents have one host. A graph's site number
+/// holds within its file: where an earlier file has used it, the site gets another. A file that is
+/// named twice is read once.
 pub fn read(paths: &[PathBuf]) -> Result<Vec<Page>, PageError> {
     let mut seen = HashSet::new();
-    let mut loads = Vec::new();
+    let mut recordings = Vec::new();
     for path in paths {
         for file in files::list(path).map_err(in_file(path))? {
             if seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())) {
-                loads.extend(read_file(&file, seen.len()).map_err(in_file(&file))?);
+                recordings.extend(read_file(&file, seen.len()).map_err(in_file(&file))?);
             }
         }
     }
-    let (names, loads): (Vec<_>, Vec<_>) = loads.into_iter().unzip();
-    let numbered = sites::number(&names).into_iter().zip(loads);
-    let pages = numbered.map(|(site, (year, requests))| Page {
-        site,
-        year,
-        requests,
-    });
-    Ok(pages.collect())
+    Ok(sites::number(recordings))
 }
 
 fn in_file(path: &Path) -> impl Fn(Problem) -> PageError {
@@ -42,32 +37,43 @@ fn in_file(path: &Path) -> impl Fn(Problem) -> PageError {
     }
 }
 
+/// The fields of both formats, so that one pass serves either and a pipe can be read.
 #[derive(Deserialize)]
-struct Line {
-    site: i32,
+#[serde(expecting = "a HAR, or one page graph a line")]
+struct Object {
+    log: Option<har::Log>,
+    site: Option<i32>,
     year: Option<u16>,
-    requests: graph_line::Requests,
+    requests: Option<graph_line::Requests>,
 }
 
-type Load = (SiteName, (Option<u16>, Vec<Request>));
-
-fn read_file(path: &Path, file: usize) -> Result<Vec<Load>, Problem> {
-    let mut loads = Vec::new();
+fn read_file(path: &Path, file: usize) -> Result<Vec<Recording>, Problem> {
+    let mut recordings = Vec::new();
     let mut requests = 0;
-    for line in serde_json::Deserializer::from_reader(files::open(path)?).into_iter() {
-        let line: Line = line?;
-        requests += line.requests.0.len();
+    let mut text = files::open(path)?;
+    if text.fill_buf()?.trim_ascii_start().starts_with(b"[") {
+        return Err(Problem::List);
+    }
+    let objects = serde_json::Deserializer::from_reader(text).into_iter::<Object>();
+    for (count, object) in (1..).zip(objects) {
+        let object = object?;
+        let found = match (object.log, object.site, object.requests) {
+            (Some(log), ..) => har::recordings(log)?,
+            (None, Some(number), Some(requests)) => vec![Recording {
+                site: SiteName::Number { file, number },
+                year: object.year,
+                requests: requests.0,
+            }],
+            _ => return Err(Problem::UnknownFormat { object: count }),
+        };
+        requests += found.iter().map(|load| load.requests.len()).sum::<usize>();
         if requests > MAX_FILE_REQUESTS {
             return Err(Problem::TooManyRequests);
         }
-        let number = line.site;
-        loads.push((
-            SiteName::Number { file, number },
-            (line.year, line.requests.0),
-        ));
+        recordings.extend(found);
     }
-    if loads.is_empty() {
-        return Err(Problem::NoPages);
+    if recordings.is_empty() {
+        return Err(Problem::Empty);
     }
-    Ok(loads)
+    Ok(recordings)
 }

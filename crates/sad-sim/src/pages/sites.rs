@@ -2,22 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-/// How a file tells which site a load is of.
-#[derive(PartialEq, Eq, Hash)]
-pub enum SiteName {
-    /// A page graph's number, which means nothing outside its file.
-    Number { file: usize, number: i32 },
-}
+use super::recording::{Recording, SiteName};
+use crate::page::Page;
 
-/// A number for each of `names`. The first file to use a number keeps it, and every other site
-/// gets the lowest that is free.
-pub fn number(names: &[SiteName]) -> Vec<i32> {
+/// The first file to use a number keeps it, and every other site gets the lowest that is free.
+pub fn number(recordings: Vec<Recording>) -> Vec<Page> {
     let mut numbers = HashMap::new();
     let mut taken = HashSet::new();
-    for name in names {
-        let SiteName::Number { number, .. } = *name;
-        if taken.insert(number) {
-            numbers.insert(name, number);
+    for recording in &recordings {
+        if let SiteName::Number { file, number } = recording.site
+            && taken.insert(number)
+        {
+            numbers.insert(SiteName::Number { file, number }, number);
         }
     }
     let mut lowest = 0;
@@ -27,8 +23,12 @@ pub fn number(names: &[SiteName]) -> Vec<i32> {
         }
         lowest
     };
-    names
-        .iter()
-        .map(|name| *numbers.entry(name).or_insert_with(&mut take_lowest))
-        .collect()
+    let page = |recording: Recording| Page {
+        site: *numbers
+            .entry(recording.site)
+            .or_insert_with(&mut take_lowest),
+        year: recording.year,
+        requests: recording.requests,
+    };
+    recordings.into_iter().map(page).collect()
 }

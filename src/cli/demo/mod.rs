@@ -17,7 +17,7 @@ use super::testnet::until_interrupted;
 use chart::{Chart, Series, amount};
 use sad_infer::{ModelSettings, Models};
 use sad_proto::defense::Profile;
-use sad_testnet::web::{PAGE, Site};
+use sad_testnet::web::Site;
 use sad_testnet::{
     Access, BridgeOptions, ClientNode, Network, NetworkOptions, Programs, Shaper, Sighting, Tap,
 };
@@ -123,7 +123,7 @@ async fn record(
         format!(
             "All {} of the page arrived intact, in {} files.",
             amount(with.checked as f64),
-            PAGE.concat().len()
+            site.page().requests.len()
         ),
         format!(
             "On this one load sad-pt cost {:+.0}% data and {:+.0}% time.",

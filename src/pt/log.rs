@@ -38,7 +38,7 @@ struct TorLog(Mutex<Limiter>);
 
 impl<S: Subscriber> Layer<S> for TorLog {
     fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, S>) -> bool {
-        metadata.target().starts_with(env!("CARGO_CRATE_NAME")) && *metadata.level() <= Level::DEBUG
+        metadata.target().starts_with("sad_") && *metadata.level() <= Level::DEBUG
     }
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {

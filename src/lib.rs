@@ -2,6 +2,7 @@
 
 pub mod cli;
 pub mod clock;
+mod feature;
 pub mod managed;
 pub mod proxy;
 pub mod pt;

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    #[cfg(feature = "bridge")]
     sad_infer::switch_off_telemetry();
     sad_pt::cli::main()
 }

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::clock;
 use crate::pt::state::StateFolder;
-use sad_infer::Backend;
 use sad_proto::link::FRAME_LEN;
 
 /// The version of the saved file.
@@ -82,7 +81,7 @@ impl Totals {
         }
     }
 
-    fn rounded(&self, backend: Option<Backend>, updated: u64) -> Status {
+    fn rounded(&self, backend: Option<&str>, updated: u64) -> Status {
         let real = self.real_bytes.load(Relaxed);
         let padding = (self.frames.load(Relaxed) * FRAME_LEN as u64).saturating_sub(real);
         Status {
@@ -93,7 +92,7 @@ impl Totals {
                 "client"
             }
             .into(),
-            backend: backend.map(|backend| backend.to_string()),
+            backend: backend.map(str::to_owned),
             updated,
             connections: self.connections.load(Relaxed).next_multiple_of(COUNT_STEP),
             refusals: self.refusals.load(Relaxed).next_multiple_of(COUNT_STEP),
@@ -104,11 +103,11 @@ impl Totals {
 }
 
 /// Saves the totals now and at every [`INTERVAL`]. Only a bridge has a `backend`.
-pub async fn publish(state: StateFolder, backend: Option<Backend>) {
+pub async fn publish(state: StateFolder, backend: Option<String>) {
     loop {
         let (state, status) = (
             state.clone(),
-            TOTALS.rounded(backend, clock::unix_time().as_secs()),
+            TOTALS.rounded(backend.as_deref(), clock::unix_time().as_secs()),
         );
         let save = move || {
             state.replace(
@@ -136,7 +135,7 @@ mod tests {
             let totals = Totals::new();
             (0..links).for_each(|_| totals.count_connection());
             totals.count_frames(frames, real_bytes);
-            totals.rounded(Some(Backend::Cpu), 0)
+            totals.rounded(Some("cpu"), 0)
         };
         assert_eq!(after(1, 900, 100_000), after(3, 20_000, 6_000_000));
         let busy = after(9, 100_000, 25_000_000);

@@ -1,5 +1,5 @@
 //! The transport under Arti, whose parser is stricter than tor's.
-#![cfg(all(unix, feature = "arti"))]
+#![cfg(all(unix, feature = "arti", feature = "tools"))]
 
 use std::net::TcpListener;
 use std::path::Path;

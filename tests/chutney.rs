@@ -1,5 +1,5 @@
 //! The transport on a network made by the Tor Project's own test tool.
-#![cfg(unix)]
+#![cfg(all(unix, feature = "tools"))]
 
 use std::path::{Path, PathBuf};
 use std::process::{self, Command};

@@ -1,5 +1,5 @@
 //! The operator's and the user's commands, against a bridge and a client that real tor runs.
-#![cfg(unix)]
+#![cfg(all(unix, feature = "tools"))]
 
 use std::path::Path;
 use std::time::Duration;

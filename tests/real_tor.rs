@@ -1,5 +1,5 @@
 //! Unmodified tor at both ends of the transport, configured by the lines of `torrc.example`.
-#![cfg(unix)]
+#![cfg(all(unix, feature = "tools"))]
 
 use std::path::Path;
 use std::process::Stdio;

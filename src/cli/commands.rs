@@ -5,13 +5,19 @@ use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
+#[cfg(feature = "bridge")]
+use super::bridge_line;
 #[cfg(feature = "arti")]
 use super::connect;
-use super::{bridge_line, check, manual, simulate, status};
-#[cfg(unix)]
+#[cfg(feature = "tools")]
+use super::simulate;
+use super::{check, manual, status};
+#[cfg(all(unix, feature = "tools"))]
 use super::{demo, testnet};
+use crate::feature::MissingFeature;
 
 /// A Tor pluggable transport that defends against website fingerprinting.
 #[derive(Parser)]
@@ -26,6 +32,7 @@ enum Command {
     /// Check a bridge line by a real handshake, a torrc, or a bridge's settings and models
     Check(check::Args),
     /// Print this bridge's line for its users
+    #[cfg(feature = "bridge")]
     BridgeLine(bridge_line::Args),
     /// Show the running transport's totals
     Status(status::Args),
@@ -33,12 +40,13 @@ enum Command {
     #[cfg(feature = "arti")]
     Connect(connect::Args),
     /// Load a page through a private Tor network, and show what an observer saw
-    #[cfg(unix)]
+    #[cfg(all(unix, feature = "tools"))]
     Demo(demo::Args),
     /// Defend recorded traces with the proxy's own engine, on virtual time
+    #[cfg(feature = "tools")]
     Simulate(simulate::Args),
     /// Run a private Tor network on loopback until standard input closes
-    #[cfg(unix)]
+    #[cfg(all(unix, feature = "tools"))]
     Testnet(testnet::Args),
     /// Write the man pages and shell completions
     #[command(hide = true)]
@@ -47,17 +55,26 @@ enum Command {
 
 /// Does what the process's arguments and environment ask for.
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        Err(error) => match left_out(&error) {
+            Some(missing) => return fail(&missing),
+            None => error.exit(),
+        },
+    };
+    let outcome = match command {
         Some(Command::Check(args)) => check::run(args),
+        #[cfg(feature = "bridge")]
         Some(Command::BridgeLine(args)) => bridge_line::run(args),
         Some(Command::Status(args)) => status::run(args),
         #[cfg(feature = "arti")]
         Some(Command::Connect(args)) => connect::run(args),
         Some(Command::Manual(args)) => manual::run(args, Cli::command()),
+        #[cfg(feature = "tools")]
         Some(Command::Simulate(args)) => simulate::run(args),
-        #[cfg(unix)]
+        #[cfg(all(unix, feature = "tools"))]
         Some(Command::Demo(args)) => demo::run(args),
-        #[cfg(unix)]
+        #[cfg(all(unix, feature = "tools"))]
         Some(Command::Testnet(args)) => testnet::run(args),
         None if env::var_os("TOR_PT_MANAGED_TRANSPORT_VER").is_some() => {
             return crate::managed::run();
@@ -66,11 +83,29 @@ pub fn main() -> ExitCode {
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            let _ = writeln!(io::stderr(), "sad-pt: {error}");
-            ExitCode::FAILURE
-        }
+        Err(error) => fail(&*error),
     }
+}
+
+fn fail(error: &dyn Error) -> ExitCode {
+    let _ = writeln!(io::stderr(), "sad-pt: {error}");
+    ExitCode::FAILURE
+}
+
+/// What to build with, if the command that clap does not know is one of another build.
+fn left_out(error: &clap::Error) -> Option<MissingFeature> {
+    let ContextValue::String(name) = error.get(ContextKind::InvalidSubcommand)? else {
+        return None;
+    };
+    let feature = match name.as_str() {
+        "bridge-line" => "bridge",
+        "connect" => "arti",
+        "simulate" => "tools",
+        "demo" | "testnet" if cfg!(unix) => "tools",
+        _ => return None,
+    };
+    let task = "this command";
+    (error.kind() == ErrorKind::InvalidSubcommand).then_some(MissingFeature { task, feature })
 }
 
 /// What someone who starts the transport by hand needs to know.
@@ -83,16 +118,24 @@ fn explain() -> Result<(), Box<dyn Error>> {
         "tor starts the transport itself. To use a bridge, add to your torrc:\n\n  \
          UseBridges 1\n  \
          ClientTransportPlugin sad exec {program}\n  \
-         Bridge sad ADDRESS:PORT FINGERPRINT key=KEY\n\n\
-         To run a bridge:\n\n  \
-         BridgeRelay 1\n  \
-         PublishServerDescriptor 0\n  \
-         ORPort 127.0.0.1:auto\n  \
-         AssumeReachable 1\n  \
-         ExtORPort auto\n  \
-         ServerTransportPlugin sad exec {program}\n  \
-         ServerTransportListenAddr sad 0.0.0.0:8443"
+         Bridge sad ADDRESS:PORT FINGERPRINT key=KEY\n"
     )?;
+    if cfg!(feature = "bridge") {
+        writeln!(
+            out,
+            "To run a bridge:\n\n  \
+             BridgeRelay 1\n  \
+             PublishServerDescriptor 0\n  \
+             ORPort 127.0.0.1:auto\n  \
+             AssumeReachable 1\n  \
+             ExtORPort auto\n  \
+             ServerTransportPlugin sad exec {program}\n  \
+             ServerTransportListenAddr sad 0.0.0.0:8443"
+        )?;
+    } else {
+        let (task, feature) = ("Running a bridge", "bridge");
+        writeln!(out, "{}.", MissingFeature { task, feature })?;
+    }
     if program.contains(char::is_whitespace) {
         writeln!(
             out,

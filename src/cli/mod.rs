@@ -1,19 +1,23 @@
 //! The command line. Each subcommand is a module with its `Args` and its `run`.
 
+#[cfg(feature = "bridge")]
 mod bridge_line;
 mod check;
 mod commands;
 #[cfg(feature = "arti")]
 mod connect;
-#[cfg(unix)]
+#[cfg(all(unix, feature = "tools"))]
 mod demo;
 mod manual;
 mod pasted;
+#[cfg(feature = "bridge")]
 mod profile_args;
+#[cfg(feature = "tools")]
 mod simulate;
 mod status;
-#[cfg(unix)]
+#[cfg(all(unix, feature = "tools"))]
 mod testnet;
 
 pub use commands::main;
+#[cfg(feature = "bridge")]
 pub use profile_args::ProfileArgs;

@@ -57,7 +57,10 @@ pub fn start(
     let (address, public) = (listener.local_addr()?, *key.public());
     warn_of_doubtful_addresses(listen, &tor);
     write_bridge_line(&state, address, &public);
-    tokio::spawn(status::publish(state.clone(), Some(models.backend())));
+    tokio::spawn(status::publish(
+        state.clone(),
+        Some(models.backend().to_string()),
+    ));
     let bridge = BridgeProxy::new(key, models, &settings, state, tor, outbound)?;
     tokio::spawn(bridge.serve(listener, running));
     Ok((address, public))

@@ -1,7 +1,11 @@
 //! The process as tor starts it: read the environment, report a method, serve until told to stop.
 
+#[cfg(feature = "bridge")]
 mod bridge;
+#[cfg(feature = "bridge")]
 mod key_file;
+#[cfg(not(feature = "bridge"))]
+mod no_bridge;
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -14,6 +18,8 @@ use crate::pt::shutdown::{Running, Shutdown};
 use crate::pt::state::StateFolder;
 use crate::pt::upstream::Upstream;
 use crate::{proxy, pt, status};
+#[cfg(not(feature = "bridge"))]
+use no_bridge as bridge;
 
 /// Threads for handshakes, the disk and name look-ups. All links share one other thread.
 const HELPER_THREADS: usize = 4;

@@ -79,7 +79,11 @@ impl BridgeProxy {
             tor,
             outbound,
             replays: Mutex::new(ReplayStore::open(state, clock::minute())),
-            gate: Gate::new(settings),
+            gate: Gate::new(
+                settings.max_clients,
+                settings.client_rate,
+                settings.total_rate,
+            ),
             budget: Budget::new(settings.client_rate, settings.total_rate, Instant::now()),
             timer: Timer::start()?,
             watchdog: Watchdog::start()?,

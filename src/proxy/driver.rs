@@ -20,8 +20,8 @@ use super::countdown::Countdown;
 use super::net;
 use super::wire::{self, Arrival, Wire};
 use crate::status::TOTALS;
-use sad_infer::InferenceError;
 use sad_proto::defense::{Engine, Question, Violation};
+use sad_proto::inference::InferenceError;
 use sad_proto::link::FrameError;
 
 /// How long a model may take. Until then the link keeps its pace.

@@ -7,7 +7,6 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::oneshot;
 
 use super::lock;
-use crate::settings::BridgeSettings;
 use sad_proto::defense::MIN_RATE;
 use sad_proto::link::Minute;
 
@@ -62,13 +61,13 @@ pub struct Pass {
 }
 
 impl Gate {
-    pub fn new(settings: &BridgeSettings) -> Arc<Self> {
+    pub fn new(max_clients: usize, client_rate: Option<u32>, total_rate: Option<u32>) -> Arc<Self> {
         // No link runs below the lowest rate, so a rate cap also caps their number.
         let fitting = |rate: Option<u32>| (rate.unwrap_or(u32::MAX) / MIN_RATE) as usize;
-        let max_links = settings.max_clients.min(fitting(settings.total_rate));
+        let max_links = max_clients.min(fitting(total_rate));
         Arc::new(Self {
             max_links,
-            max_links_per_address: max_links.div_ceil(4).min(fitting(settings.client_rate)),
+            max_links_per_address: max_links.div_ceil(4).min(fitting(client_rate)),
             state: Mutex::default(),
         })
     }
@@ -163,7 +162,7 @@ mod tests {
 
     #[test]
     fn an_ipv6_network_is_one_address_and_its_places_come_back() {
-        let gate = Gate::new(&BridgeSettings::default());
+        let gate = Gate::new(10_000, None, None);
         let passes: Vec<_> = (0..200)
             .filter_map(|n| enter(&gate, &format!("2001:db8::{n}")))
             .collect();
@@ -176,7 +175,7 @@ mod tests {
 
     #[test]
     fn loopback_is_exempt_and_a_crowd_evicts_the_oldest() {
-        let gate = Gate::new(&BridgeSettings::default());
+        let gate = Gate::new(10_000, None, None);
         let local = "::ffff:127.0.0.1".parse().unwrap();
         let mut crowd: Vec<_> = (0..=MAX_WAITING)
             .map(|_| gate.enter(local).unwrap())
@@ -188,10 +187,7 @@ mod tests {
     #[test]
     fn a_rate_cap_limits_links_and_one_address_gets_a_quarter() {
         let total_rate = Some(8 * MIN_RATE);
-        let gate = Gate::new(&BridgeSettings {
-            total_rate,
-            ..BridgeSettings::default()
-        });
+        let gate = Gate::new(10_000, None, total_rate);
         let links = |address| -> Vec<_> {
             let passes = (0..20).filter_map(|_| enter(&gate, address));
             passes
@@ -204,7 +200,7 @@ mod tests {
 
     #[test]
     fn hellos_are_counted_by_the_hour() {
-        let pass = enter(&Gate::new(&BridgeSettings::default()), "192.0.2.1").unwrap();
+        let pass = enter(&Gate::new(10_000, None, None), "192.0.2.1").unwrap();
         assert!((0..MAX_HELLOS).all(|_| pass.count_hello(Minute(60))));
         assert!(!pass.count_hello(Minute(119)) && pass.count_hello(Minute(120)));
     }

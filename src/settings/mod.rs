@@ -1,9 +1,11 @@
 //! What people configure: a client's bridge line and a bridge's settings.
 
+#[cfg(feature = "bridge")]
 mod bridge;
 mod bridge_line;
 mod rate;
 
+#[cfg(feature = "bridge")]
 pub use bridge::{BridgeSettings, SettingsError};
 pub use bridge_line::{BridgeLine, BridgeLineError};
 pub use rate::{RateError, parse_rate};

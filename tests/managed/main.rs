@@ -1,7 +1,8 @@
 //! The real binary as a managed process, with tor, proxies and the network played on loopback.
-#![cfg(target_os = "linux")]
+#![cfg(all(target_os = "linux", feature = "tools"))]
 #![allow(clippy::unwrap_used, reason = "helpers of tests fail as tests do")]
 
+mod bare;
 mod clock;
 mod contract;
 mod disk;

@@ -16,6 +16,8 @@ use tempfile::TempDir;
 
 use crate::harness::*;
 
+/// No arguments: the default profile, `paced`, with the shipped model.
+pub const PACED: &str = "";
 /// The profile that [`BridgeHost`]'s one small model serves. It loads and closes quickly.
 pub const PAPER: &str = "profile=paper;injection-rate=1.0";
 

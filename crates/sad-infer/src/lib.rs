@@ -20,7 +20,8 @@ mod fixtures;
 mod tests;
 
 pub use backend::Backend;
-pub use error::{InferenceError, ModelError};
+pub use error::ModelError;
 pub use models::Models;
 pub use onnxruntime::switch_off_telemetry;
+pub use sad_proto::inference::InferenceError;
 pub use settings::ModelSettings;

@@ -4,4 +4,5 @@
 //! randomness are passed in. So the proxy, the simulator and the tests all run the same code.
 
 pub mod defense;
+pub mod inference;
 pub mod link;

@@ -1,10 +1,14 @@
 //! `sad-pt check`: finds what would keep the transport from working, or from being used.
 
+#[cfg(feature = "bridge")]
 mod bridge;
 mod client;
+#[cfg(not(feature = "bridge"))]
+mod no_bridge;
 mod report;
 mod roles;
 mod service;
+#[cfg(feature = "bridge")]
 mod settings;
 mod torrc;
 
@@ -15,6 +19,8 @@ use std::path::PathBuf;
 use super::pasted::LineArgs;
 use crate::proxy::client::Route;
 use crate::pt::target::Target;
+#[cfg(not(feature = "bridge"))]
+use no_bridge::{self as bridge, self as settings};
 use report::Report;
 use service::Service;
 use torrc::Torrc;

@@ -78,6 +78,7 @@ fn is_program(path: &Path) -> bool {
 }
 
 #[cfg(test)]
+#[cfg(feature = "bridge")]
 mod tests {
     use std::{env, fs};
 

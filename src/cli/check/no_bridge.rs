@@ -1,0 +1,22 @@
+//! What a build without the bridge says in place of a bridge's checks.
+
+use std::path::Path;
+
+use super::report::Report;
+use super::service::Service;
+use super::torrc::Torrc;
+use crate::feature::MissingFeature;
+
+pub(super) fn check(_: &Torrc, _: &Service, report: &mut Report) {
+    report.problem(MissingFeature {
+        task: "checking a bridge's torrc",
+        feature: "bridge",
+    });
+}
+
+pub(super) fn check_file(_: Option<&Path>, report: &mut Report) {
+    report.problem(MissingFeature {
+        task: "checking a bridge's settings and models",
+        feature: "bridge",
+    });
+}

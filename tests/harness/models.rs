@@ -12,33 +12,70 @@ const FLOAT: usize = 1;
 const INT64: usize = 7;
 const BOOL: usize = 9;
 
-/// A `paper` model for injection rate 1.0 that applies one operator to 30 directions.
-pub fn write_paper(models: &Path, operator: &str) {
-    write_submodel(models, &[node(operator, &["x"], "y", &[])]);
+/// What a model does on a live link, after it has passed the bridge's trial on a row of ones.
+#[derive(Clone, Copy)]
+pub enum Flaw {
+    NotANumber,
+    /// Only ONNX Runtime runs such a model.
+    Hangs,
 }
 
-/// The same, but it never returns once a segment holds a downstream cell. Only ONNX Runtime runs it.
-pub fn write_hanging(models: &Path) {
+/// A `paper` model for injection rate 1.0 that negates 30 directions.
+pub fn write_paper(models: &Path) {
+    write_submodel(models, &[node("Neg", &["x"], "y", &[])]);
+}
+
+/// A `paced` model that always picks the same rates, and stops only when the engine makes it.
+pub fn write_steady(models: &Path, down: u16, up: u16) {
+    write_paced(models, down, up, |inputs| {
+        vec![
+            tensor("w", &[inputs, 2], &vec![0.0; inputs * 2]),
+            tensor("b", &[2], &[0.0, -1000.0]),
+            node("Gemm", &["x", "w", "b"], "y", &[]),
+        ]
+    });
+}
+
+/// Models of both profiles that break at the end of a download's first segment.
+pub fn write_broken(models: &Path, flaw: Flaw) {
+    // Downstream cells are -1.
+    write_submodel(models, &break_below_zero(flaw, "x", 30));
+    // A segment of 50 frames gives an observation whose sum is more than its length.
+    write_paced(models, 100, 20, |inputs| {
+        let mut graph = vec![
+            tensor("w", &[inputs, 2], &vec![-1.0; inputs * 2]),
+            tensor("b", &[2], &[inputs as f32; 2]),
+            node("Gemm", &["x", "w", "b"], "spare", &[]),
+        ];
+        graph.extend(break_below_zero(flaw, "spare", 2));
+        graph
+    });
+}
+
+/// Nodes from `input` to `y` that show the flaw if any value is negative.
+fn break_below_zero(flaw: Flaw, input: &str, width: usize) -> Vec<Vec<u8>> {
+    if matches!(flaw, Flaw::NotANumber) {
+        return vec![node("Sqrt", &[input], "y", &[])];
+    }
     let scalar = |field, name, kind| port(field, name, kind, &[]);
     let body = [
         node("Identity", &["go"], "again", &[]),
-        node("Identity", &["x"], "same", &[]),
+        node("Identity", &[input], "same", &[]),
         text(2, "body"),
         scalar(INPUT, "round", INT64),
         scalar(INPUT, "go", BOOL),
-        rows(INPUT, "carried", 30),
+        rows(INPUT, "carried", width),
         scalar(OUTPUT, "again", BOOL),
-        rows(OUTPUT, "same", 30),
+        rows(OUTPUT, "same", width),
     ];
     let body = [text(1, "body"), nested(6, &body), number(20, 5)];
     let flatten = [text(1, "keepdims"), number(3, 0), number(20, 2)];
-    let graph = [
+    vec![
         tensor("zero", &[], &[0.0]),
-        node("ReduceMin", &["x"], "least", &flatten),
-        node("Less", &["least", "zero"], "down", &[]),
-        node("Loop", &["", "down", "x"], "y", &body),
-    ];
-    write_submodel(models, &graph);
+        node("ReduceMin", &[input], "least", &flatten),
+        node("Less", &["least", "zero"], "negative", &[]),
+        node("Loop", &["", "negative", input], "y", &body),
+    ]
 }
 
 fn write_submodel(models: &Path, graph: &[Vec<u8>]) {
@@ -46,16 +83,13 @@ fn write_submodel(models: &Path, graph: &[Vec<u8>]) {
     write(&models.join("paper"), &model(30, 30, graph), entry, "");
 }
 
-/// A `paced` model that always picks the same rates, and stops only when the engine makes it.
-pub fn write_steady(models: &Path, down: u16, up: u16) {
+/// `graph` is given the width of the input. Its output is one rate's logit, and stopping's.
+fn write_paced(models: &Path, down: u16, up: u16, graph: impl Fn(usize) -> Vec<Vec<u8>>) {
     let policy = format!(
         "rates = [{{ down = {down}, up = {up} }}]\nopening = 0\nsegments_ms = [500]\nmemory = 0\n"
     );
     let inputs = toml::from_str::<Policy>(&policy).expect("policy").inputs();
-    let weights = tensor("w", &[inputs, 2], &vec![0.0; inputs * 2]);
-    let bias = tensor("b", &[2], &[0.0, -1000.0]);
-    let gemm = node("Gemm", &["x", "w", "b"], "y", &[]);
-    let onnx = model(inputs, 2, &[weights, bias, gemm]);
+    let onnx = model(inputs, 2, &graph(inputs));
     let table = format!("[model.policy]\n{policy}");
     write(
         &models.join("paced"),

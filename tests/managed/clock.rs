@@ -57,7 +57,7 @@ fn a_jump_of_the_bridges_clock_spares_its_links_and_admits_no_replay() {
 fn a_client_that_was_suspended_goes_on_without_a_burst() {
     const RATE: usize = 200;
     let host = BridgeHost::new();
-    models::write_steady(&host.folder.path().join("models"), RATE as u16, RATE as u16);
+    models::write_steady(&host.models(), RATE as u16, RATE as u16);
     let bridge = host.start("");
     let rig = Rig::around(host, bridge);
     let (address, observer) = observer(rig.address());

@@ -77,7 +77,7 @@ fn a_bad_line_or_a_refusal_fails_socks_and_is_logged_once_without_secrets() {
     let rig = Rig::new("max-clients=1");
     let (address, key) = rig.bridge.bridge_line();
     let closed = address_of(&loopback());
-    let _only_place = rig.link(PAPER);
+    let _only_place = rig.link(PACED);
     for (address, arguments, code, cause) in [
         (address, key[..30].to_owned(), 1, "cut short"),
         (
@@ -92,7 +92,7 @@ fn a_bad_line_or_a_refusal_fails_socks_and_is_logged_once_without_secrets() {
             2,
             "no model",
         ),
-        (address, format!("{key};{PAPER}"), 2, "operator's limit"),
+        (address, key.clone(), 2, "operator's limit"),
         (closed, key.clone(), 5, "cannot reach the bridge"),
     ] {
         for _ in 0..2 {

@@ -4,8 +4,10 @@ use std::io::{Read, Write};
 use std::net::Shutdown;
 use std::{env, io, thread};
 
+use sad_proto::defense::MAX_PAYLOAD;
 use sad_proto::link::FRAME_LEN;
 
+use crate::harness::models::Flaw;
 use crate::harness::*;
 use crate::rig::*;
 
@@ -133,32 +135,38 @@ fn after_hundreds_of_resets_descriptors_and_memory_are_back() {
     rig.client.line_with("reset by peer");
 }
 
+/// Asks for more than a broken model's first segment, and gets no more than that.
+fn assert_closes_after_one_segment(rig: &Rig, profile: &str) {
+    // With a lone cell, and for `paced` the ticks that a late process makes up.
+    let most = if profile == PAPER { 31 } else { 100 };
+    let (mut near, far) = rig.link(profile);
+    pour(&far, &noise(200 * MAX_PAYLOAD));
+    assert!(read_until_reset(&mut near).len() <= most * MAX_PAYLOAD);
+}
+
 #[test]
 fn a_failing_model_closes_the_link_rather_than_leave_it_unpadded() {
-    // Downstream cells are -1, whose root is not a number.
-    let host = BridgeHost::with_operator("Sqrt");
-    let bridge = host.start("");
-    let rig = Rig::around(host, bridge);
-    let (mut near, far) = rig.link(PAPER);
-    pour(&far, &noise(100_000));
-    assert!(
-        read_until_reset(&mut near).len() <= 31 * 536,
-        "at most a lone cell and a segment"
-    );
-    rig.bridge.line_with("rather than carry it unpadded");
+    for_both_profiles(|profile| {
+        let host = BridgeHost::new();
+        models::write_broken(&host.models(), Flaw::NotANumber);
+        let bridge = host.start("");
+        let rig = Rig::around(host, bridge);
+        assert_closes_after_one_segment(&rig, profile);
+        rig.bridge.line_with("rather than carry it unpadded");
+    });
 }
 
 #[test]
 #[ignore = "needs ONNX Runtime; scripts/test runs it"]
 fn real_onnx_runtime_that_hangs_ends_the_bridge_and_says_why() {
     let library = env::var("SAD_PT_ONNXRUNTIME").unwrap();
-    let host = BridgeHost::new();
-    models::write_hanging(&host.folder.path().join("models"));
-    let bridge = host.start(&format!("backend=cpu onnxruntime={library}"));
-    let mut rig = Rig::around(host, bridge);
-    let (mut near, far) = rig.link(PAPER);
-    pour(&far, &noise(100_000));
-    assert!(read_until_reset(&mut near).len() <= 31 * 536);
-    rig.bridge.line_with("a model hangs");
-    assert_ne!(exit_code(&mut rig.bridge), Some(0));
+    for_both_profiles(|profile| {
+        let host = BridgeHost::new();
+        models::write_broken(&host.models(), Flaw::Hangs);
+        let bridge = host.start(&format!("backend=cpu onnxruntime={library}"));
+        let mut rig = Rig::around(host, bridge);
+        assert_closes_after_one_segment(&rig, profile);
+        rig.bridge.line_with("a model hangs");
+        assert_ne!(exit_code(&mut rig.bridge), Some(0));
+    });
 }

@@ -24,10 +24,10 @@ fn capped_rig(prelude: &str) -> Rig {
     Rig::around(host, bridge)
 }
 
-fn assert_serves_others(rig: &Rig) {
-    let (mut near, mut far) = rig.link(PAPER);
-    assert_carries(&mut far, &mut near, 100_000);
-    assert_carries(&mut near, &mut far, 10_000);
+fn assert_serves_others(rig: &Rig, profile: &str) {
+    let (mut near, mut far) = rig.link(profile);
+    assert_carries(&mut far, &mut near, 20_000);
+    assert_carries(&mut near, &mut far, 2000);
 }
 
 /// A client that has the bridge line, sends what it likes and reads nothing.
@@ -38,8 +38,8 @@ struct Rogue {
 
 impl Rogue {
     /// Also returns the bridge's tor.
-    fn connect(rig: &Rig) -> (Self, TcpStream) {
-        let (handshake, hello) = greeting(&rig.bridge, 0);
+    fn connect(rig: &Rig, profile: &str) -> (Self, TcpStream) {
+        let (handshake, hello) = greeting(&rig.bridge, profile, 0);
         let mut socket = send(rig.address(), &hello);
         let mut unsealer = handshake.reply_unsealer();
         let session = loop {
@@ -62,43 +62,47 @@ impl Rogue {
 
 #[test]
 fn a_client_that_floods_past_its_credit_is_closed() {
-    let rig = capped_rig("true");
-    let idle = rig.sockets();
-    let (mut rogue, _unread) = Rogue::connect(&rig);
-    let mut flood = |_| rogue.send(WINDOW / MAX_PAYLOAD, Header::default(), &[1; MAX_PAYLOAD]);
-    assert!((0..100).try_for_each(&mut flood).is_err());
-    rig.bridge.line_with("broke flow control");
-    assert_serves_others(&rig);
-    rig.assert_sockets_return_to(idle);
+    for_both_profiles(|profile| {
+        let rig = capped_rig("true");
+        let idle = rig.sockets();
+        let (mut rogue, _unread) = Rogue::connect(&rig, profile);
+        let mut flood = |_| rogue.send(WINDOW / MAX_PAYLOAD, Header::default(), &[1; MAX_PAYLOAD]);
+        assert!((0..100).try_for_each(&mut flood).is_err());
+        rig.bridge.line_with("broke flow control");
+        assert_serves_others(&rig, profile);
+        rig.assert_sockets_return_to(idle);
+    });
 }
 
 #[test]
 fn clients_that_flood_dummies_stall_or_never_read_cost_only_their_own_links() {
-    let rig = capped_rig("true");
-    let idle = rig.sockets();
-    let (mut flooder, _quiet) = Rogue::connect(&rig);
-    let (mut staller, _waiting) = Rogue::connect(&rig);
-    staller.socket.write_all(b"part of a frame").unwrap();
-    let (deaf, mut blocked) = Rogue::connect(&rig);
-    blocked
-        .set_write_timeout(Some(Duration::from_secs(1)))
-        .unwrap();
-    let block = noise(1 << 20);
-    assert!((0..200).any(|_| blocked.write_all(&block).is_err()));
+    for_both_profiles(|profile| {
+        let rig = capped_rig("true");
+        let idle = rig.sockets();
+        let (mut flooder, _quiet) = Rogue::connect(&rig, profile);
+        let (mut staller, _waiting) = Rogue::connect(&rig, profile);
+        staller.socket.write_all(b"part of a frame").unwrap();
+        let (deaf, mut blocked) = Rogue::connect(&rig, profile);
+        blocked
+            .set_write_timeout(Some(Duration::from_secs(1)))
+            .unwrap();
+        let block = noise(1 << 20);
+        assert!((0..200).any(|_| blocked.write_all(&block).is_err()));
 
-    let done = AtomicBool::new(false);
-    thread::scope(|scope| {
-        scope.spawn(|| {
-            while !done.load(Ordering::Relaxed) {
-                flooder.send(256, Header::default(), &[]).unwrap();
-            }
+        let done = AtomicBool::new(false);
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                while !done.load(Ordering::Relaxed) {
+                    flooder.send(256, Header::default(), &[]).unwrap();
+                }
+            });
+            let served = scope.spawn(|| assert_serves_others(&rig, profile)).join();
+            done.store(true, Ordering::Relaxed);
+            served.unwrap();
         });
-        let served = scope.spawn(|| assert_serves_others(&rig)).join();
-        done.store(true, Ordering::Relaxed);
-        served.unwrap();
+        drop((flooder, staller, deaf));
+        rig.assert_sockets_return_to(idle);
     });
-    drop((flooder, staller, deaf));
-    rig.assert_sockets_return_to(idle);
 }
 
 #[test]
@@ -114,7 +118,7 @@ fn a_crowd_of_silent_strangers_is_bounded_and_locks_nobody_out() {
     let crowd: Vec<_> = (0..MAX_WAITING + 500)
         .map(|_| connect(rig.address()))
         .collect();
-    assert_serves_others(&rig);
+    assert_serves_others(&rig, PACED);
     assert!(rig.bridge.sockets() <= idle[0] + MAX_WAITING + 2);
     drop(crowd);
     rig.assert_sockets_return_to(idle);
@@ -124,18 +128,18 @@ fn a_crowd_of_silent_strangers_is_bounded_and_locks_nobody_out() {
 fn running_out_of_descriptors_neither_spins_nor_lasts() {
     let rig = capped_rig("ulimit -n 40");
     let idle = rig.sockets();
-    let (mut near, mut far) = rig.link(PAPER);
+    let (mut near, mut far) = rig.link(PACED);
     let crowd: Vec<_> = (0..60).map(|_| connect(rig.address())).collect();
     rig.bridge.line_with("limit on open files");
     let before = rig.bridge.cpu();
     thread::sleep(Duration::from_secs(3));
     assert!(rig.bridge.cpu() - before < 0.3);
-    assert_carries(&mut far, &mut near, 50_000);
+    assert_carries(&mut far, &mut near, 20_000);
     drop((crowd, near, far));
     // This one waits in the kernel's queue behind the whole crowd.
     assert!(!is_answered(&rig.bridge, b""));
     rig.assert_sockets_return_to(idle);
-    assert_serves_others(&rig);
+    assert_serves_others(&rig, PACED);
 }
 
 #[test]
@@ -152,7 +156,7 @@ fn a_proxys_endless_reply_is_refused() {
         let mut endless = b"HTTP/1.1 200 OK\r\n".chain(io::repeat(b'a'));
         io::copy(&mut endless, &mut accept(&proxy))
     });
-    assert_eq!(rig.dial(address_of(&decoy), PAPER).err(), Some(1));
+    assert_eq!(rig.dial(address_of(&decoy), PACED).err(), Some(1));
     rig.client.line_with("too long");
 }
 

@@ -21,6 +21,16 @@ pub const PACED: &str = "";
 /// The profile that [`BridgeHost`]'s one small model serves. It loads and closes quickly.
 pub const PAPER: &str = "profile=paper;injection-rate=1.0";
 
+/// Runs `test` for the default profile and for `paper` at once, in threads named after them.
+pub fn for_both_profiles(test: impl Fn(&'static str) + Sync) {
+    thread::scope(|scope| {
+        for (name, profile) in [("paced", PACED), ("paper", PAPER)] {
+            let (thread, test) = (thread::Builder::new().name(name.into()), &test);
+            thread.spawn_scoped(scope, move || test(profile)).unwrap();
+        }
+    });
+}
+
 /// A bridge's folders and its tor.
 pub struct BridgeHost {
     pub folder: TempDir,
@@ -29,17 +39,16 @@ pub struct BridgeHost {
 
 impl BridgeHost {
     pub fn new() -> Self {
-        Self::with_operator("Neg")
-    }
-
-    /// A host whose `paper` model applies one ONNX operator to 30 directions.
-    pub fn with_operator(operator: &str) -> Self {
         let folder = TempDir::new().unwrap();
-        models::write_paper(&folder.path().join("models"), operator);
+        models::write_paper(&folder.path().join("models"));
         Self {
             folder,
             orport: loopback(),
         }
+    }
+
+    pub fn models(&self) -> PathBuf {
+        self.folder.path().join("models")
     }
 
     pub fn state(&self) -> PathBuf {
@@ -51,8 +60,7 @@ impl BridgeHost {
     }
 
     pub fn adapt(&self, mut command: Command, options: &str) -> Command {
-        let models = self.folder.path().join("models");
-        let options = format!("models={} {options}", models.display());
+        let options = format!("models={} {options}", self.models().display());
         as_bridge(&mut command, "sad", &self.orport, &options);
         command
     }
@@ -156,9 +164,14 @@ impl Rig {
     }
 }
 
-/// Starts a `paper` handshake with a clock that is so many minutes ahead.
-pub fn greeting(bridge: &Transport, minutes_ahead: i32) -> (ClientHandshake, Vec<u8>) {
-    let line = BridgeLine::from_socks(&format!("{};{PAPER}", bridge.bridge_line().1)).unwrap();
+/// Starts a handshake with a clock that is so many minutes ahead.
+pub fn greeting(
+    bridge: &Transport,
+    profile: &str,
+    minutes_ahead: i32,
+) -> (ClientHandshake, Vec<u8>) {
+    let arguments = format!("{};{profile}", bridge.bridge_line().1);
+    let line = BridgeLine::from_socks(arguments.trim_end_matches(';')).unwrap();
     let now = sad_pt::clock::minute()
         .0
         .saturating_add_signed(minutes_ahead);
@@ -166,7 +179,7 @@ pub fn greeting(bridge: &Transport, minutes_ahead: i32) -> (ClientHandshake, Vec
 }
 
 pub fn hello(bridge: &Transport, minutes_ahead: i32) -> Vec<u8> {
-    greeting(bridge, minutes_ahead).1
+    greeting(bridge, PACED, minutes_ahead).1
 }
 
 pub fn send(address: SocketAddr, bytes: &[u8]) -> TcpStream {

@@ -8,8 +8,8 @@ use std::{io, thread};
 
 use tokio::sync::oneshot;
 
-use super::InferenceError;
 use sad_proto::defense::{ModelId, Question};
+use sad_proto::inference::InferenceError;
 
 /// The most questions answered in one call.
 const MAX_BATCH: usize = 1024;

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::batcher::Batcher;
 use super::catalog::Catalog;
 use super::runner::Runner;
-use super::{Backend, InferenceError, ModelError, ModelSettings};
+use super::{Backend, ModelError, ModelSettings};
 use sad_proto::defense::{ModelId, Plan, Profile, Question};
+use sad_proto::inference::InferenceError;
 
 /// Checked models on a started backend. Clones share them.
 #[derive(Clone)]

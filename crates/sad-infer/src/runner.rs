@@ -5,8 +5,9 @@ use std::path::Path;
 use super::catalog::ModelFile;
 use super::runnable::Runnable;
 use super::signature::Signature;
-use super::{Backend, InferenceError, ModelError, builtin, onnxruntime};
+use super::{Backend, ModelError, builtin, onnxruntime};
 use sad_proto::defense::{ModelId, Question};
+use sad_proto::inference::InferenceError;
 
 struct Loaded {
     name: String,

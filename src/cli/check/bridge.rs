@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::report::Report;
 use super::service::Service;
-use super::torrc::{Entry, Torrc};
+use super::torrc::{Torrc, TorrcEntry};
 use crate::cli::pasted::LineError;
 use crate::proxy::is_private;
 use crate::settings::BridgeSettings;
@@ -24,7 +24,7 @@ pub(super) fn check(torrc: &Torrc, service: &Service, report: &mut Report) {
             "without an ORPort tor never starts the transport; add {CLOSED_OR_PORT}"
         ));
     }
-    for Entry { place, value, .. } in torrc.or_ports() {
+    for TorrcEntry { place, value, .. } in torrc.or_ports() {
         if !value.starts_with("127.") && !value.starts_with("[::1]") {
             report.note(format!(
                 "{place}: a client's tor can go around sad-pt to an open ORPort; close it with {CLOSED_OR_PORT}"
@@ -39,7 +39,8 @@ pub(super) fn check(torrc: &Torrc, service: &Service, report: &mut Report) {
 }
 
 fn check_listener(torrc: &Torrc, report: &mut Report) {
-    let Some((Entry { place, .. }, words)) = torrc.ours("ServerTransportListenAddr").next() else {
+    let Some((TorrcEntry { place, .. }, words)) = torrc.ours("ServerTransportListenAddr").next()
+    else {
         return report.note(
             "without ServerTransportListenAddr the port is random, and a firewall may block it",
         );
@@ -48,7 +49,7 @@ fn check_listener(torrc: &Torrc, report: &mut Report) {
         return report.problem(format!("{place}: {}", LineError::Address));
     };
     let port = address.port();
-    let takes_our_port = |entry: &Entry| {
+    let takes_our_port = |entry: &TorrcEntry| {
         let listener = entry.value.split(' ').next().unwrap_or_default();
         listener.rsplit(':').next() == Some(&port.to_string())
     };
@@ -72,7 +73,7 @@ fn check_listener(torrc: &Torrc, report: &mut Report) {
 fn check_options(torrc: &Torrc, service: &Service, report: &mut Report) {
     let mut lines = torrc.ours("ServerTransportOptions");
     let words = lines.next().map(|(_, words)| words).unwrap_or_default();
-    for (Entry { place, .. }, _) in lines {
+    for (TorrcEntry { place, .. }, _) in lines {
         report.problem(format!(
             "{place}: tor reads only the first ServerTransportOptions line; join them"
         ));

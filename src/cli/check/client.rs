@@ -1,7 +1,7 @@
 //! What in a client's torrc would silently bypass the transport.
 
 use super::report::Report;
-use super::torrc::{Entry, Torrc};
+use super::torrc::{Torrc, TorrcEntry};
 use crate::cli::pasted::{FullLine, LineError};
 use sad_proto::defense::Profile;
 
@@ -14,7 +14,7 @@ pub(super) fn check(torrc: &Torrc, report: &mut Report) {
     if torrc.all("Bridge").next().is_none() {
         report.problem("there is no Bridge line; add the one that the bridge's operator gave you");
     }
-    for Entry { place, value, .. } in torrc.all("Bridge") {
+    for TorrcEntry { place, value, .. } in torrc.all("Bridge") {
         match FullLine::from_torrc(value) {
             Ok(line) => {
                 report.ok(format!(

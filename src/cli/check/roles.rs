@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::report::Report;
 use super::service::Service;
-use super::torrc::{Entry, Torrc};
+use super::torrc::{Torrc, TorrcEntry};
 use super::{bridge, client};
 use crate::pt::TRANSPORT;
 
@@ -43,7 +43,7 @@ fn check_plugin(torrc: &Torrc, name: &str, service: &Service, report: &mut Repor
             "tor cannot start sad-pt; add `{name} {TRANSPORT} exec` and the program's full path"
         ));
     }
-    for (Entry { place, .. }, words) in torrc.ours(name) {
+    for (TorrcEntry { place, .. }, words) in torrc.ours(name) {
         match words[..] {
             ["exec", path, ..] if path.starts_with(['"', '\'']) => {
                 report.problem(format!("{place}: tor takes quotes as part of the file's name; use a path that needs none"));

@@ -18,7 +18,7 @@ const DECISIVE: [&str; 5] = [
 ];
 
 /// One option that is in force.
-pub(super) struct Entry {
+pub(super) struct TorrcEntry {
     /// Its file and line.
     pub place: String,
     name: String,
@@ -27,7 +27,7 @@ pub(super) struct Entry {
 
 #[derive(Default)]
 pub(super) struct Torrc {
-    entries: Vec<Entry>,
+    entries: Vec<TorrcEntry>,
     files_read: usize,
 }
 
@@ -38,7 +38,7 @@ impl Torrc {
         Ok(torrc)
     }
 
-    pub fn all(&self, name: &str) -> impl Iterator<Item = &Entry> {
+    pub fn all(&self, name: &str) -> impl Iterator<Item = &TorrcEntry> {
         self.entries
             .iter()
             .filter(move |entry| entry.name.eq_ignore_ascii_case(name))
@@ -54,7 +54,10 @@ impl Torrc {
     }
 
     /// The entries whose first word names our transport, with the words after it.
-    pub fn ours<'a>(&'a self, name: &'a str) -> impl Iterator<Item = (&'a Entry, Vec<&'a str>)> {
+    pub fn ours<'a>(
+        &'a self,
+        name: &'a str,
+    ) -> impl Iterator<Item = (&'a TorrcEntry, Vec<&'a str>)> {
         self.all(name).filter_map(|entry| {
             let mut words = entry.value.split_ascii_whitespace();
             words
@@ -65,7 +68,7 @@ impl Torrc {
         })
     }
 
-    pub fn or_ports(&self) -> impl Iterator<Item = &Entry> {
+    pub fn or_ports(&self) -> impl Iterator<Item = &TorrcEntry> {
         self.all("ORPort").filter(|entry| entry.value != "0")
     }
 
@@ -147,7 +150,7 @@ impl Torrc {
                 "{place}: tor knows no such option; write `Name value`, and join a wrapped line to the one above"
             ));
         } else if !name.is_empty() {
-            self.entries.push(Entry {
+            self.entries.push(TorrcEntry {
                 place,
                 name: name.trim_start_matches('+').into(),
                 value,

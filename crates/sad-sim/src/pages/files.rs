@@ -48,23 +48,27 @@ fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
 
 /// The file's text as UTF-8, decompressed and with no byte order mark.
 pub fn open(path: &Path) -> io::Result<BufReader<impl Read + use<>>> {
-    let file = File::open(path)?;
-    if file.metadata()?.len() > MAX_FILE_BYTES {
+    let metadata = path.metadata()?;
+    if metadata.len() > MAX_FILE_BYTES {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
-    let mut file = BufReader::new(file);
+    // Inflating is much quicker than parsing, so a dry run refuses a huge file much sooner.
+    if metadata.is_file() {
+        io::copy(&mut decompress(path)?, &mut io::sink())?;
+    }
+    let text = DecodeReaderBytesBuilder::new().build(decompress(path)?);
+    Ok(BufReader::new(text))
+}
+
+fn decompress(path: &Path) -> io::Result<Bounded<Box<dyn Read>>> {
+    let mut file = BufReader::new(File::open(path)?);
     let bytes: Box<dyn Read> = if file.fill_buf()?.starts_with(GZIP_MAGIC) {
         Box::new(MultiGzDecoder::new(file))
     } else {
         Box::new(file)
     };
-    let bounded = Bounded {
-        bytes,
-        left: MAX_FILE_BYTES,
-    };
-    Ok(BufReader::new(
-        DecodeReaderBytesBuilder::new().build(bounded),
-    ))
+    let left = MAX_FILE_BYTES;
+    Ok(Bounded { bytes, left })
 }
 
 /// Fails at the limit, where `Read::take` would pretend that the file ends.

@@ -164,7 +164,7 @@ fn a_load_begins_at_the_redirect_to_its_document_and_not_before() {
 }
 
 #[test]
-fn a_request_of_no_page_with_a_deep_stack_finds_its_script() {
+fn an_initiator_is_a_stack_of_any_depth_or_a_bare_url() {
     let mut stack = json!({ "callFrames": [] });
     for _ in 0..200 {
         stack =
@@ -174,8 +174,12 @@ fn a_request_of_no_page_with_a_deep_stack_finds_its_script() {
     asked["_initiator"] = json!({ "stack": { "callFrames": [], "parent": stack } });
     asked["pageref"] = Value::Null;
     let script = |path, time| entry(path, "text/javascript", 100, time, 1);
-    let entries = [document(), script("/a.js", 50), script("/b.js", 200), asked];
+    let mut entries = [document(), script("/a.js", 50), script("/b.js", 200), asked];
     assert_eq!(column(&page(999, &entries), |row| row.1), [-1, 0, 0, 1]);
+    entries[3]["_initiator"] = "https://secret.example/a.js".into();
+    assert_eq!(column(&page(999, &entries), |row| row.1), [-1, 0, 0, 1]);
+    entries[3]["_initiator"] = Value::Null;
+    assert_eq!(column(&page(999, &entries), |row| row.1), [-1, 0, 0, 2]);
 }
 
 #[test]

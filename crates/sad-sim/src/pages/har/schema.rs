@@ -1,7 +1,10 @@
 //! The fields of a HAR that matter here. The parser skips the rest, bodies included, unstored.
 
+use std::fmt;
+
 use jiff::Timestamp;
-use serde::de::{Error, IgnoredAny};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::pages::limits::AtMost;
@@ -42,7 +45,7 @@ pub struct HarEntry {
     pub response: Option<Response>,
     #[serde(rename = "serverIPAddress")]
     pub server_address: Option<String>,
-    #[serde(rename = "_initiator")]
+    #[serde(rename = "_initiator", default, deserialize_with = "initiator")]
     pub initiator: Option<Initiator>,
     #[serde(rename = "_resourceType")]
     pub resource_type: Option<String>,
@@ -129,6 +132,34 @@ fn scripts<Parent>(stack: Option<&Stack<Parent>>) -> impl Iterator<Item = &str> 
     let calls = stack.and_then(|stack| stack.call_frames.as_ref());
     let calls = calls.into_iter().flat_map(|calls| &calls.0);
     calls.filter_map(|call| call.url.as_deref())
+}
+
+/// Browsertime and WebPagetest write a bare URL. An untagged enum would store the whole stack.
+fn initiator<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Initiator>, D::Error> {
+    struct UrlOrObject;
+
+    impl<'de> Visitor<'de> for UrlOrObject {
+        type Value = Option<Initiator>;
+
+        fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+            formatter.write_str("a URL or an object")
+        }
+
+        fn visit_unit<E>(self) -> Result<Self::Value, E> {
+            Ok(None)
+        }
+
+        fn visit_str<E>(self, url: &str) -> Result<Self::Value, E> {
+            let url = Some(url.into());
+            Ok(Some(Initiator { url, stack: None }))
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, object: A) -> Result<Self::Value, A::Error> {
+            Initiator::deserialize(MapAccessDeserializer::new(object)).map(Some)
+        }
+    }
+
+    deserializer.deserialize_any(UrlOrObject)
 }
 
 fn date<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timestamp, D::Error> {

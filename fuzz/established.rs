@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use arbitrary::{Result, Unstructured};
 use sad_proto::defense::{
-    Caps, Engine, HEADER_LEN, Header, Level, MAX_PAYLOAD, MAX_RATE, ModelId, PacedPlan, PaperPlan,
-    Percent, Plan, Policy, Profile, Rates, Submodel, WINDOW,
+    Alarm, Caps, Endpoint, Engine, HEADER_LEN, Header, Level, MAX_PAYLOAD, MAX_RATE, ModelId,
+    PacedPlan, PaperPlan, Percent, Plan, Policy, Profile, Rates, Submodel, WINDOW,
 };
 
 /// Of every model here: three rates, the stop and one value of memory, or five dummies.
@@ -60,23 +60,28 @@ pub fn client(input: &mut Unstructured) -> Result<()> {
             head_rate: Percent::WHOLE,
         },
     };
-    play(Engine::client(profile, Caps::default()), paced, input)
+    play(
+        Engine::client(profile, Caps::default(), [0; 32]),
+        paced,
+        input,
+    )
 }
 
 /// Ends at the first violation, as a link does.
-fn play(mut engine: Engine, paced: bool, input: &mut Unstructured) -> Result<()> {
+fn play(engine: Engine, paced: bool, input: &mut Unstructured) -> Result<()> {
+    let mut end = Endpoint::new(engine);
     // Each read from tor and each frame for it is a run of one byte, which names it.
     let (mut unsent, mut undelivered) = (VecDeque::new(), VecDeque::new());
     let (mut now, mut name, mut frames) = (Duration::ZERO, 0_u8, 0);
     while !input.is_empty() && frames < MAX_FRAMES {
         name = name.wrapping_add(1);
-        match input.int_in_range(0..=7)? {
+        match input.int_in_range(0..=9)? {
             0 => {
                 let Ok((header, len)) = Header::decode(&header(input)?) else {
                     return Ok(());
                 };
                 for _ in 0..1_u32 << input.int_in_range(0..=12)? {
-                    if engine
+                    if end
                         .receive(now, header, &[name; MAX_PAYLOAD][..len])
                         .is_err()
                     {
@@ -85,38 +90,47 @@ fn play(mut engine: Engine, paced: bool, input: &mut Unstructured) -> Result<()>
                     undelivered.push_back((name, len));
                     frames += 1;
                 }
-                assert!(engine.for_tor().len() <= WINDOW);
+                assert!(end.for_tor().len() <= WINDOW);
             }
             1 => {
-                let len = input.int_in_range(0..=engine.room())?;
-                engine.push(&vec![name; len]);
+                let len = input.int_in_range(0..=end.engine.room())?;
+                end.push(&vec![name; len]);
                 unsent.push_back((name, len));
             }
             2 => {
-                let len = input.int_in_range(0..=engine.for_tor().len())?;
-                assert_next(&mut undelivered, &engine.for_tor()[..len]);
-                engine.delivered(len);
+                let len = input.int_in_range(0..=end.for_tor().len())?;
+                assert_next(&mut undelivered, &end.for_tor()[..len]);
+                end.delivered(len);
             }
             3 => now += Duration::from_micros(1 << input.int_in_range(0..=38)?),
-            4 => now = engine.deadline().unwrap_or(now).max(now),
-            5 => engine.set_caps(Caps {
+            4 => now = end.engine.alarm().map_or(now, |alarm| alarm.by.max(now)),
+            5 => end.engine.set_caps(Caps {
                 max_rate: input.arbitrary()?,
             }),
-            6 => engine.finish(),
-            _ if engine.question().is_some() => {
-                if engine
+            6 => end.engine.finish(),
+            7 => end.engine.tor_broke(now),
+            8 if end.engine.receive_fin().is_err() => return Ok(()),
+            _ if end.engine.question(now).is_some() => {
+                if end
+                    .engine
                     .answer(now, &input.arbitrary::<[f32; OUTPUTS]>()?)
                     .is_err()
                 {
                     return Ok(());
                 }
             }
-            _ => engine.shrink(),
+            _ => end.shrink(),
         }
 
         let (link_full, before) = (input.arbitrary()?, frames);
-        let outcome = engine.transmit(now, link_full, |header, payload| {
-            assert!(!link_full);
+        let rung: bool = input.arbitrary()?;
+        let guarded = !rung && end.engine.awaits_timer();
+        end.engine.wrote(now, link_full);
+        if rung && end.engine.ring(now).is_err() {
+            return Ok(());
+        }
+        let outcome = end.transmit(now, |header, payload| {
+            assert!(!link_full && !guarded);
             let decoded = Header::decode(&header.encode(payload.len()));
             assert_eq!(decoded, Ok((header, payload.len())));
             assert_next(&mut unsent, payload);
@@ -129,8 +143,10 @@ fn play(mut engine: Engine, paced: bool, input: &mut Unstructured) -> Result<()>
             !paced || frames - before <= MAX_RATE as usize / 4,
             "a burst"
         );
+        // The clock may just have stepped past the next tick.
+        let is_ahead = |alarm: Alarm| alarm.from + Duration::from_millis(1) >= now;
         assert!(
-            engine.deadline().is_none_or(|next| next > now),
+            !rung || end.engine.alarm().is_none_or(is_ahead),
             "a busy loop"
         );
     }

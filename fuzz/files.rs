@@ -10,8 +10,8 @@ use ring::digest::{SHA256, digest};
 use sad_infer::{Backend, ModelSettings, Models};
 use sad_proto::link::SecretKey;
 use sad_pt::settings::BridgeSettings;
+use sad_sim::TraceFile;
 use sad_sim::pages;
-use sad_sim::read_traces;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
@@ -113,7 +113,7 @@ fn traces(folder: &Path, input: &mut Unstructured) -> Result<()> {
         archive.write_all(&edited(npy, input)?).expect("memory");
     }
     let archive = archive.finish().expect("memory").into_inner();
-    let _ = read_traces(&save(folder, "traces.npz", edited(archive, input)?));
+    let _ = TraceFile::open(&save(folder, "traces.npz", edited(archive, input)?));
     Ok(())
 }
 

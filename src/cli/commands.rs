@@ -42,7 +42,7 @@ enum Command {
     /// Load a page through a private Tor network, and show what an observer saw
     #[cfg(all(unix, feature = "tools"))]
     Demo(demo::Args),
-    /// Defend recorded traces with the proxy's own engine, on virtual time
+    /// Run pages, other uses or recorded traces through the proxy's own engine, on virtual time
     #[cfg(feature = "tools")]
     Simulate(simulate::Args),
     /// Run a private Tor network on loopback until standard input closes

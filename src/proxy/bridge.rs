@@ -4,7 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -12,12 +12,12 @@ use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use super::alarm::Timer;
-use super::budget::Budget;
-use super::driver::{Driver, Lead, LinkError};
+use super::driver::Driver;
 use super::gate::{Gate, Pass};
+use super::lead::Commons;
+use super::link_error::LinkError;
 use super::replay_store::ReplayStore;
-use super::watchdog::Watchdog;
+use super::timer::Timer;
 use super::wire::Wire;
 use super::{lock, net};
 use crate::clock;
@@ -41,15 +41,13 @@ const TOR_TIMEOUT: Duration = Duration::from_secs(10);
 /// A running bridge.
 pub struct BridgeProxy {
     key: SecretKey,
-    models: Models,
+    commons: Arc<Commons>,
     caps: Caps,
     tor: OrPort,
     outbound: Outbound,
     replays: Mutex<ReplayStore>,
     gate: Arc<Gate>,
-    budget: Option<Arc<Budget>>,
     timer: Timer,
-    watchdog: Watchdog,
 }
 
 /// What a finished handshake settled.
@@ -72,7 +70,7 @@ impl BridgeProxy {
         let max_rate = settings.client_rate.unwrap_or(Caps::default().max_rate);
         Ok(Self {
             key,
-            models,
+            commons: Commons::start(models, settings)?,
             caps: Caps {
                 max_rate: max_rate.min(settings.total_rate.unwrap_or(u32::MAX)),
             },
@@ -84,9 +82,7 @@ impl BridgeProxy {
                 settings.client_rate,
                 settings.total_rate,
             ),
-            budget: Budget::new(settings.client_rate, settings.total_rate, Instant::now()),
             timer: Timer::start()?,
-            watchdog: Watchdog::start()?,
         })
     }
 
@@ -143,21 +139,13 @@ impl BridgeProxy {
             .unwrap_or_else(|late| Err(OrPortError::Io(late.into())))
             .inspect_err(|error| tracing::warn!("cannot hand a client to tor: {error}"))
             .ok()?;
-        let bridge = Arc::clone(self);
-        let lead = Lead {
-            ask: Box::new(move |question| {
-                let bridge = Arc::clone(&bridge);
-                Box::pin(async move { bridge.watchdog.watch(bridge.models.ask(question)).await })
-            }),
-            share: self.budget.as_ref().map(|budget| budget.share(pass, caps)),
-        };
         let engine = Engine::bridge(plan, caps, rand::random());
         Some(Driver::new(
             engine,
             Wire::new(link, session),
             tor,
-            self.timer.alarm(),
-            Some(lead),
+            self.timer.clock(),
+            Some(self.commons.lead(pass, caps)),
         ))
     }
 
@@ -216,7 +204,7 @@ impl BridgeProxy {
                 "refused a client with an unknown version or profile; is sad-pt up to date?"
             );
         })?;
-        let plan = self.models.plan(profile).map_err(|_| {
+        let plan = self.commons.models.plan(profile).map_err(|_| {
             tracing::info!("refused a client that asked for a model which this bridge lacks");
             Refusal::NoModel
         })?;
@@ -249,7 +237,8 @@ impl BridgeProxy {
 
 fn report(error: &LinkError) {
     match error {
-        LinkError::Inference(_) | LinkError::Violation(Violation::BadAnswer) => tracing::error!(
+        LinkError::Inference(_)
+        | LinkError::Violation(Violation::BadAnswer | Violation::NoAnswer) => tracing::error!(
             "closed a link rather than carry it unpadded: {error}; check the backend and the models"
         ),
         LinkError::Frame(_) => tracing::warn!("closed a link: {error}"),

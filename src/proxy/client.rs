@@ -10,8 +10,8 @@ use tokio::net::{TcpListener, TcpStream, lookup_host};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::alarm::Timer;
 use super::driver::Driver;
+use super::timer::Timer;
 use super::wire::Wire;
 use super::{lock, net};
 use crate::clock;
@@ -207,9 +207,9 @@ impl ClientProxy {
                 self.announce(profile);
                 TOTALS.count_connection();
                 socks::answer(&mut tor, Reply::Succeeded).await.ok()?;
-                let engine = Engine::client(profile, link.caps);
+                let engine = Engine::client(profile, link.caps, rand::random());
                 let wire = Wire::new(link.socket, link.session);
-                Some(Driver::new(engine, wire, tor, self.timer.alarm(), None))
+                Some(Driver::new(engine, wire, tor, self.timer.clock(), None))
             }
             Err(error) => {
                 tracing::warn!("{error}");

@@ -1,25 +1,19 @@
 //! The client and the bridge on real sockets. docs/limits.md lists every bound in here.
 
-mod alarm;
 #[cfg(feature = "bridge")]
 pub mod bridge;
-#[cfg_attr(
-    not(feature = "bridge"),
-    allow(dead_code, reason = "the driver names its types")
-)]
-mod budget;
 pub mod client;
-mod countdown;
 mod driver;
-#[cfg_attr(
-    not(feature = "bridge"),
-    allow(dead_code, reason = "the driver names its types")
-)]
+#[cfg(feature = "bridge")]
 mod gate;
+#[cfg(feature = "bridge")]
+mod lead;
+mod link_error;
 mod mutex;
 mod net;
 #[cfg(feature = "bridge")]
 mod replay_store;
+mod timer;
 #[cfg(feature = "bridge")]
 mod watchdog;
 mod wire;

@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::net::TcpStream;
 
-use super::driver::LinkError;
+use super::link_error::LinkError;
 use super::net;
 use sad_proto::defense::{Header, Violation};
 use sad_proto::link::{FRAME_LEN, Opener, Session};
@@ -85,7 +85,7 @@ impl Wire {
             match read(&mut self.socket, &mut buffer[kept..], cx)? {
                 None => Ok(Arrival::Nothing),
                 Some(0) if kept == 0 => Ok(Arrival::End),
-                Some(0) => Err(LinkError::Cut),
+                Some(0) => Err(Violation::Cut.into()),
                 Some(len) => {
                     buffer[..kept].copy_from_slice(&self.partial);
                     self.partial =

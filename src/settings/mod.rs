@@ -8,4 +8,4 @@ mod rate;
 #[cfg(feature = "bridge")]
 pub use bridge::{BridgeSettings, SettingsError};
 pub use bridge_line::{BridgeLine, BridgeLineError};
-pub use rate::{RateError, parse_rate};
+pub use rate::{RateError, parse_bits, parse_rate};

@@ -1,5 +1,7 @@
 //! Rates as people write them.
 
+use std::num::NonZeroU64;
+
 use sad_proto::defense::MIN_RATE;
 use sad_proto::link::FRAME_LEN;
 
@@ -18,6 +20,11 @@ pub enum RateError {
 
 /// Reads a rate on the wire, such as `20Mbit` or tor's `2 MBytes`, as frames a second.
 pub fn parse_rate(text: &str) -> Result<u32, RateError> {
+    parse_bits(text).map(|bits| (bits.get() as f64 / FRAME_BITS) as u32)
+}
+
+/// The same, as bits a second.
+pub fn parse_bits(text: &str) -> Result<NonZeroU64, RateError> {
     let text = text.trim().to_ascii_lowercase();
     let unit_at = text.find(|c: char| !c.is_ascii_digit() && c != '.');
     let (number, unit) = text.split_at(unit_at.ok_or(RateError::Syntax)?);
@@ -31,9 +38,8 @@ pub fn parse_rate(text: &str) -> Result<u32, RateError> {
         _ => return Err(RateError::Syntax),
     };
     let number: f64 = number.parse().map_err(|_| RateError::Syntax)?;
-    let frames = (number * bits / FRAME_BITS) as u32;
-    (frames >= MIN_RATE)
-        .then_some(frames)
+    NonZeroU64::new((number * bits) as u64)
+        .filter(|bits| bits.get() as f64 >= f64::from(MIN_RATE) * FRAME_BITS)
         .ok_or(RateError::TooLow)
 }
 

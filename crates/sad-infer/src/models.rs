@@ -38,6 +38,8 @@ impl Models {
 
     /// Moves `ask` to a thread that answers all connections in batches.
     pub(super) fn batched(self) -> Result<Self, ModelError> {
+        // Never freed: the thread would do that while `exit` unloads CUDA, and crash.
+        std::mem::forget(Arc::clone(&self.runner));
         let runner = Arc::clone(&self.runner);
         let batcher =
             Batcher::spawn(move |model, rows| runner.run(model, rows)).map_err(|error| {

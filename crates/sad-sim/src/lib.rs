@@ -1,19 +1,35 @@
-//! Recorded page loads, replayed through the engine on virtual time.
+//! The simulator: pages, other uses and recorded traces, across a link on virtual time.
+//!
+//! A [`Workload`] is what the link carries: a [`Recording`], or [`Browsing`] by a script. It crosses
+//! sad-pt's own engines in a [`Simulation`], or any other defense through [`Slots`].
 
-mod dependency;
-mod link;
-mod load;
-mod npz;
-mod overhead;
+mod browsing;
+mod comparison;
+mod error;
+mod files;
+mod outcome;
 mod page;
 pub mod pages;
-mod picks;
-mod traces;
+mod path;
+mod recording;
+mod runs;
+mod side;
+mod simulation;
+mod slots;
+mod symbol;
+mod workload;
 
-pub use link::{Event, Side, VirtualLink};
-pub use load::{Defended, ReplayError, RoundTrips, replay};
-pub use npz::FileError;
-pub use overhead::Overhead;
+pub use browsing::{Browsing, CELL_LEN, Company, LogNormal, Script, Spreads, Usage};
+pub use comparison::Comparison;
+pub use error::SimError;
+pub use files::{FileError, PicksWriter, Trace, TraceFile, TraceWriter};
+pub use outcome::{Cost, Frame, Outcome, Overhead};
 pub use page::{Kind, Page, Request};
-pub use picks::{Symbol, write_picks};
-pub use traces::{Cell, Frame, Trace, read_traces, write_defended};
+pub use path::NetworkPath;
+pub use recording::{Cell, Recording, RoundTrips};
+pub use runs::{Runs, choose_pages, engine_seed};
+pub use side::Side;
+pub use simulation::{Simulation, engines};
+pub use slots::{Slots, undefended};
+pub use symbol::Symbol;
+pub use workload::Workload;

@@ -5,61 +5,72 @@ use std::time::Duration;
 use rand::SeedableRng;
 use rand_chacha::ChaCha20Rng;
 
-use super::{
-    Caps, Header, MIN_RATE, Pick, Plan, Profile, Question, Violation, paced, paper, stream::Stream,
-};
+use super::caps::{Caps, MIN_RATE};
+use super::closing::{Wait, Waits};
+use super::header::Header;
+use super::jitter::{Alarm, Jitter};
+use super::plan::{Plan, bridge_end, client_end};
+use super::profile::Profile;
+use super::profile_end::{ProfileEnd, Turn};
+use super::question::{Pick, Question};
+use super::stream::Stream;
+use super::violation::Violation;
 
-/// Turns tor's stream into frames and frames into tor's stream.
+/// Decides which frames one end sends, when, and how many of tor's bytes each holds.
 ///
-/// `now` is the time since the link opened, and never goes back. After any call that changes the
-/// engine, and at its [`deadline`](Self::deadline), call [`transmit`](Self::transmit) and then
-/// [`question`](Self::question). After a [`Violation`], drop the link.
+/// `now` is the time since the link opened, and never goes back. When the [`alarm`](Self::alarm)
+/// goes, call [`ring`](Self::ring). After that or any other change, call
+/// [`transmit`](Self::transmit) and then [`question`](Self::question). Further calls do no harm.
+/// After a [`Violation`], drop the link.
 pub struct Engine {
     stream: Stream,
-    role: Role,
+    profile: Box<dyn ProfileEnd>,
+    /// The profile's, as of its last change.
+    deadline: Option<Duration>,
+    /// Whether the timer has rung for that deadline.
+    rung: bool,
+    jitter: Option<Jitter>,
+    waits: Waits,
     max_rate: u32,
-}
-
-enum Role {
-    PaperClient(paper::PaperClient),
-    PaperBridge(Box<paper::PaperBridge>),
-    PacedClient(paced::PacedClient),
-    PacedBridge(Box<paced::PacedBridge>),
+    link_ended: bool,
 }
 
 impl Engine {
     /// The client's end, which follows the bridge and needs no model.
-    pub fn client(profile: Profile, caps: Caps) -> Self {
-        let role = match profile {
-            Profile::Paper { .. } => Role::PaperClient(paper::PaperClient::default()),
-            Profile::Paced(_) => Role::PacedClient(paced::PacedClient::default()),
-        };
-        Self::new(role, caps)
+    pub fn client(profile: Profile, caps: Caps, seed: [u8; 32]) -> Self {
+        Self::new(client_end(profile), caps, seed)
     }
 
-    /// The bridge's end. On a live link, `seed` is secret and fresh.
+    /// The bridge's end. On a live link, each end's `seed` is secret and fresh.
     pub fn bridge(plan: Plan, caps: Caps, seed: [u8; 32]) -> Self {
-        let rng = ChaCha20Rng::from_seed(seed);
-        let role = match plan {
-            Plan::Paper(plan) => Role::PaperBridge(Box::new(paper::PaperBridge::new(plan, rng))),
-            Plan::Paced(plan) => Role::PacedBridge(Box::new(paced::PacedBridge::new(plan, rng))),
-        };
-        Self::new(role, caps)
+        Self::new(bridge_end(plan, ChaCha20Rng::from_seed(seed)), caps, seed)
     }
 
-    fn new(role: Role, caps: Caps) -> Self {
-        let queue_frames = match role {
-            Role::PaperClient(_) | Role::PaperBridge(_) => paper::QUEUE_FRAMES,
-            Role::PacedClient(_) | Role::PacedBridge(_) => paced::QUEUE_FRAMES,
-        };
+    fn new(profile: Box<dyn ProfileEnd>, caps: Caps, seed: [u8; 32]) -> Self {
+        // The profile draws from stream 0.
+        let mut rng = ChaCha20Rng::from_seed(seed);
+        rng.set_stream(1);
         Self {
-            stream: Stream::new(queue_frames),
-            role,
+            stream: Stream::new(profile.queue_frames()),
+            profile,
+            deadline: None,
+            rung: false,
+            jitter: Some(Jitter::new(rng)),
+            waits: Waits::default(),
             max_rate: caps.max_rate.max(MIN_RATE),
+            link_ended: false,
         }
     }
 
-    /// Changes the caps of a running link.
+    /// For virtual time alone, where a busy machine wakes no later than an idle one.
+    pub fn without_jitter(self) -> Self {
+        Self {
+            jitter: None,
+            ..self
+        }
+    }
+
+    /// Changes the caps of a running link, from its next turn on.
     pub fn set_caps(&mut self, caps: Caps) {
         self.max_rate = caps.max_rate.max(MIN_RATE);
     }
@@ -69,9 +80,9 @@ impl Engine {
         self.stream.room()
     }
 
-    /// Queues one read from tor, of at most [`room`](Self::room) bytes.
-    pub fn push(&mut self, bytes: &[u8]) {
-        self.stream.push(bytes);
+    /// Tor wrote `len` bytes, at most [`room`](Self::room).
+    pub fn push(&mut self, len: usize) {
+        self.stream.push(len);
     }
 
     /// Tor closed its side. What is queued still goes, at the profile's pace.
@@ -79,64 +90,115 @@ impl Engine {
         self.stream.finish();
     }
 
-    /// Takes a frame from the link.
-    pub fn receive(
-        &mut self,
-        now: Duration,
-        header: Header,
-        payload: &[u8],
-    ) -> Result<(), Violation> {
-        self.stream.receive(header, payload)?;
-        let real = !payload.is_empty();
-        match &mut self.role {
-            Role::PaperClient(end) => end.receive(now, header.control, real),
-            Role::PaperBridge(end) => end.receive(now, header.control, real),
-            Role::PacedClient(end) => end.receive(now, header, real),
-            Role::PacedBridge(end) => end.receive(now, header, real),
+    /// Tor's side broke. The episode plays out: a FIN now would mark the real traffic's end.
+    pub fn tor_broke(&mut self, now: Duration) {
+        if !self.is_tor_broken() {
+            self.waits.start(Wait::PlayOut, now);
         }
     }
 
-    /// Bytes that wait for tor.
-    pub fn for_tor(&self) -> &[u8] {
-        self.stream.for_tor()
+    /// Whether what arrives for tor can only be dropped.
+    pub fn is_tor_broken(&self) -> bool {
+        self.waits.is_running(Wait::PlayOut)
     }
 
-    /// Tor took the first `len` bytes of [`for_tor`](Self::for_tor).
+    /// Tor took `len` of the bytes that were received.
     pub fn delivered(&mut self, len: usize) {
         self.stream.delivered(len);
     }
 
-    /// Hands `send` every frame that is due, for one write. An empty payload is a dummy's.
+    /// Takes a frame with `len` bytes for tor.
+    pub fn receive(&mut self, now: Duration, header: Header, len: usize) -> Result<(), Violation> {
+        self.stream.receive(header, len)?;
+        if header.close {
+            self.waits.stop(Wait::HalfOpen);
+        } else if len > 0 && self.waits.is_running(Wait::HalfOpen) {
+            self.waits.start(Wait::HalfOpen, now);
+        }
+        let turn = self.turn(now);
+        self.profile.receive(turn, header, len > 0)?;
+        self.update_deadline();
+        Ok(())
+    }
+
+    /// The peer's FIN arrived, between two frames.
+    pub fn receive_fin(&mut self) -> Result<(), Violation> {
+        if !self.stream.peer_closed() || !self.stream.close_sent() {
+            return Err(Violation::Cut);
+        }
+        self.link_ended = true;
+        self.deadline = None;
+        self.waits.stop(Wait::Answer);
+        self.waits.stop(Wait::Stall);
+        Ok(())
+    }
+
+    /// Whether the link has ended in good order, so that nothing is read from it or sent.
+    pub fn link_ended(&self) -> bool {
+        self.link_ended
+    }
+
+    /// The socket was given a new write, or took more of the last. `full` if some of it is left.
     ///
-    /// With `link_full`, nothing is sent: `paper` waits, and `paced` skips its slots.
+    /// While the link is full, nothing is sent: `paper` waits, and `paced` skips its slots.
+    pub fn wrote(&mut self, now: Duration, full: bool) {
+        match full {
+            true => self.waits.start(Wait::Stall, now),
+            false => self.waits.stop(Wait::Stall),
+        }
+    }
+
+    /// When the timer must ring. A quiet link needs none.
+    pub fn alarm(&self) -> Option<Alarm> {
+        match (self.tick_alarm(), self.waits.first_end()) {
+            (Some(tick), Some(end)) if tick.from < end => Some(tick),
+            (_, Some(end)) => Some(Alarm { from: end, by: end }),
+            (tick, None) => tick,
+        }
+    }
+
+    /// The timer rang for the [`alarm`](Self::alarm). Nothing else may lead to this call.
+    pub fn ring(&mut self, now: Duration) -> Result<(), Violation> {
+        self.rung = self.tick_alarm().is_some_and(|tick| tick.from <= now);
+        self.waits.check(now)
+    }
+
+    /// Whether only the timer can make it send.
+    ///
+    /// This is the guard against early sends. Woken by tor's data just past a deadline, an end
+    /// would beat its timer, or meet a new cap sooner, and so show that data.
+    pub fn awaits_timer(&self) -> bool {
+        self.deadline.is_some() && !self.rung
+    }
+
+    /// Hands `send` each frame that is due, with its payload's length. A dummy's is 0.
     pub fn transmit(
         &mut self,
         now: Duration,
-        link_full: bool,
-        mut send: impl FnMut(Header, &[u8]),
+        mut send: impl FnMut(Header, usize),
     ) -> Result<(), Violation> {
-        let turn = Turn {
-            now,
-            link_full,
-            max_rate: self.max_rate,
-        };
-        let stream = &mut self.stream;
-        match &mut self.role {
-            Role::PaperClient(end) => end.transmit(turn, stream, &mut send),
-            Role::PaperBridge(end) => end.transmit(turn, stream, &mut send),
-            Role::PacedClient(end) => end.transmit(turn, stream, &mut send)?,
-            Role::PacedBridge(end) => end.transmit(turn, stream, &mut send)?,
+        if self.link_ended || self.awaits_timer() {
+            return Ok(());
+        }
+        let (turn, was_open) = (self.turn(now), !self.stream.close_sent());
+        self.profile.transmit(turn, &mut self.stream, &mut send)?;
+        if std::mem::take(&mut self.rung)
+            && let Some(jitter) = &mut self.jitter
+        {
+            jitter.wander();
+        }
+        self.update_deadline();
+        if was_open && self.stream.close_sent() && !self.stream.peer_closed() {
+            self.waits.start(Wait::HalfOpen, now);
         }
         Ok(())
     }
 
     /// What the engine needs from a model. There is no other question until this is answered.
-    pub fn question(&mut self) -> Option<Question> {
-        match &mut self.role {
-            Role::PaperBridge(end) => end.question(),
-            Role::PacedBridge(end) => end.question(),
-            Role::PaperClient(_) | Role::PacedClient(_) => None,
-        }
+    pub fn question(&mut self, now: Duration) -> Option<Question> {
+        let question = self.profile.question()?;
+        self.waits.start(Wait::Answer, now);
+        Some(question)
     }
 
     /// Takes the model's output for the last question. In `paced`, returns the pick drawn from it.
@@ -144,53 +206,48 @@ impl Engine {
         if !output.iter().all(|value| value.is_finite()) {
             return Err(Violation::BadAnswer);
         }
-        match &mut self.role {
-            Role::PaperBridge(end) => end.answer(output).map(|()| None),
-            Role::PacedBridge(end) => end.answer(now, output).map(Some),
-            Role::PaperClient(_) | Role::PacedClient(_) => Err(Violation::BadAnswer),
-        }
+        self.waits.stop(Wait::Answer);
+        let now = self.turn(now).now;
+        let pick = self.profile.answer(now, output)?;
+        self.update_deadline();
+        Ok(pick)
     }
 
-    /// When [`transmit`](Self::transmit) is next due. A quiet link needs no timer.
-    pub fn deadline(&self) -> Option<Duration> {
-        match &self.role {
-            Role::PaperClient(end) => end.deadline(),
-            Role::PaperBridge(end) => end.deadline(),
-            Role::PacedClient(end) => end.deadline(),
-            Role::PacedBridge(end) => end.deadline(),
-        }
-    }
-
-    /// Frees empty buffers. Call it when there is no deadline, so that its cost shifts no tick.
-    pub fn shrink(&mut self) {
-        self.stream.shrink();
-    }
-
-    /// The peer's close has arrived, so the link's end of file cuts nothing off.
-    pub fn peer_closed(&self) -> bool {
-        self.stream.peer_closed()
-    }
-
-    /// The peer has closed and tor has all of its data.
+    /// The peer has closed and tor has all of its data, so tor's side can be shut.
     pub fn peer_finished(&self) -> bool {
-        self.stream.peer_closed() && self.stream.for_tor().is_empty()
+        self.stream.peer_closed() && self.stream.undelivered() == 0
     }
 
-    /// Both ends have closed and the padding is over. The peer's last frames may still arrive.
+    /// Both ends have closed and the padding is over, so the FIN is due.
     pub fn is_done(&self) -> bool {
-        let padding = match &self.role {
-            Role::PaperClient(end) => end.is_padding(),
-            Role::PaperBridge(end) => end.is_padding(),
-            Role::PacedClient(_) | Role::PacedBridge(_) => self.deadline().is_some(),
+        let sent_all = || {
+            self.stream.close_sent()
+                && !self.profile.is_padding()
+                && !self.waits.is_running(Wait::Stall)
         };
-        self.peer_finished() && self.stream.close_sent() && !padding
+        self.peer_finished() && (self.link_ended || sent_all())
     }
-}
 
-/// The circumstances of one call to [`Engine::transmit`].
-#[derive(Clone, Copy)]
-pub struct Turn {
-    pub now: Duration,
-    pub link_full: bool,
-    pub max_rate: u32,
+    fn turn(&mut self, now: Duration) -> Turn {
+        Turn {
+            now: self.jitter.as_mut().map_or(now, |jitter| jitter.read(now)),
+            link_full: self.waits.is_running(Wait::Stall),
+            max_rate: self.max_rate,
+        }
+    }
+
+    fn update_deadline(&mut self) {
+        self.deadline = self.profile.deadline();
+        self.rung &= self.deadline.is_some();
+    }
+
+    fn tick_alarm(&self) -> Option<Alarm> {
+        let from = self.deadline?;
+        let exact = Alarm { from, by: from };
+        Some(
+            self.jitter
+                .as_ref()
+                .map_or(exact, |jitter| jitter.alarm(from)),
+        )
+    }
 }

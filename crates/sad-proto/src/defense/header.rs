@@ -2,7 +2,7 @@
 
 use bytes::{Buf, BufMut};
 
-use super::Violation;
+use super::violation::Violation;
 
 /// Bytes of tor's stream in a frame: one cell in a TLS record.
 pub const MAX_PAYLOAD: usize = 536;

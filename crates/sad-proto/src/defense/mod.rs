@@ -1,22 +1,36 @@
 //! The padding engine: what each end of a link sends, and when.
 //!
-//! One [`Engine`] serves the proxy, the simulator and the tests. It has no sockets and no clock:
-//! time, randomness and the models' answers are passed in.
+//! One [`Engine`] serves the proxy, the simulator and the tests. It counts bytes and never sees
+//! them; an [`Endpoint`] adds the bytes for a live link.
 
 mod activity;
+mod budget;
+mod caps;
+mod closing;
+mod endpoint;
 mod engine;
 mod header;
+mod jitter;
 mod paced;
 mod paper;
 mod plan;
 mod profile;
+mod profile_end;
+mod question;
 mod stream;
 mod violation;
 
+pub use budget::{Budget, Share};
+pub use caps::{Caps, MAX_RATE, MIN_RATE};
+pub use closing::FIN_TIMEOUT;
+pub use endpoint::Endpoint;
 pub use engine::Engine;
 pub use header::{Control, HEADER_LEN, Header, MAX_PAYLOAD};
-pub use paced::{MAX_RATE, MIN_RATE, Pick, Policy, PolicyError, Rates, TICK};
-pub use plan::{Caps, ModelId, PacedPlan, PaperPlan, Plan, Question, Submodel};
+pub use jitter::Alarm;
+pub use paced::{PacedPlan, Policy, PolicyError, Rates, TICK};
+pub use paper::{PaperPlan, Submodel};
+pub use plan::Plan;
 pub use profile::{Level, NotAPercent, Percent, Profile, ProfileError};
+pub use question::{ModelId, Pick, Question};
 pub use stream::WINDOW;
 pub use violation::Violation;

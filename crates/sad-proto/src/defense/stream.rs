@@ -3,16 +3,14 @@
 //! Each end always reads the link, and bounds what it holds for tor by credit. Left to TCP's
 //! window, a slow tor would stall real frames only, and an observer would see which they are.
 
-use bytes::{Buf, BytesMut};
-
-use super::{Control, Header, MAX_PAYLOAD, Violation};
+use super::header::{Control, Header, MAX_PAYLOAD};
+use super::violation::Violation;
 
 /// Bytes that an end may send before the other has handed them to tor: 50 Mbit/s for 350 ms.
 pub const WINDOW: usize = 4096 * MAX_PAYLOAD;
 
-/// Where frames go: a header and the payload, which is empty in a dummy.
-pub trait Sink: FnMut(Header, &[u8]) {}
-impl<F: FnMut(Header, &[u8])> Sink for F {}
+/// Where frames go: a header and the payload's length, which is 0 in a dummy.
+pub type Sink<'a> = &'a mut dyn FnMut(Header, usize);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Closing {
@@ -22,8 +20,10 @@ enum Closing {
 }
 
 pub struct Stream {
-    from_tor: BytesMut,
-    for_tor: BytesMut,
+    /// Bytes from tor that wait for a frame.
+    queued: usize,
+    /// Bytes from the peer that wait for tor.
+    undelivered: usize,
     queue_limit: usize,
     /// Bytes that we may still send.
     credit: usize,
@@ -39,8 +39,8 @@ pub struct Stream {
 impl Stream {
     pub fn new(queue_frames: usize) -> Self {
         Self {
-            from_tor: BytesMut::new(),
-            for_tor: BytesMut::new(),
+            queued: 0,
+            undelivered: 0,
             queue_limit: queue_frames * MAX_PAYLOAD,
             credit: WINDOW,
             owed: 0,
@@ -54,13 +54,13 @@ impl Stream {
 
     pub fn room(&self) -> usize {
         match self.closing {
-            Closing::Open => self.queue_limit.saturating_sub(self.from_tor.len()),
+            Closing::Open => self.queue_limit.saturating_sub(self.queued),
             _ => 0,
         }
     }
 
-    pub fn push(&mut self, bytes: &[u8]) {
-        self.from_tor.extend_from_slice(bytes);
+    pub fn push(&mut self, len: usize) {
+        self.queued += len;
     }
 
     pub fn finish(&mut self) {
@@ -71,13 +71,13 @@ impl Stream {
 
     /// Real frames that could go now.
     pub fn waiting(&self) -> usize {
-        self.from_tor.len().min(self.credit).div_ceil(MAX_PAYLOAD)
+        self.queued.min(self.credit).div_ceil(MAX_PAYLOAD)
     }
 
     /// Whether a close or overdue credit needs a frame even if no data does.
     pub fn has_news(&self) -> bool {
         let credit_due = self.owed >= WINDOW / 2 && !self.withholds_credit && !self.peer_closed;
-        credit_due || (self.closing == Closing::Wanted && self.from_tor.is_empty())
+        credit_due || (self.closing == Closing::Wanted && self.queued == 0)
     }
 
     pub fn withhold_credit(&mut self, withhold: bool) {
@@ -85,18 +85,18 @@ impl Stream {
     }
 
     /// Sends a frame with data if any may go, else a dummy. True if it was real.
-    pub fn send(&mut self, control: Control, sink: &mut impl Sink) -> bool {
-        let len = self.from_tor.len().min(self.credit).min(MAX_PAYLOAD);
+    pub fn send(&mut self, control: Control, sink: Sink) -> bool {
+        let len = self.queued.min(self.credit).min(MAX_PAYLOAD);
         self.send_bytes(len, control, sink);
         len > 0
     }
 
-    pub fn send_dummy(&mut self, control: Control, sink: &mut impl Sink) {
+    pub fn send_dummy(&mut self, control: Control, sink: Sink) {
         self.send_bytes(0, control, sink);
     }
 
-    fn send_bytes(&mut self, len: usize, control: Control, sink: &mut impl Sink) {
-        let close = self.closing == Closing::Wanted && len == self.from_tor.len();
+    fn send_bytes(&mut self, len: usize, control: Control, sink: Sink) {
+        let close = self.closing == Closing::Wanted && len == self.queued;
         if close {
             self.closing = Closing::Sent;
         }
@@ -108,8 +108,8 @@ impl Stream {
             received: self.received,
             control,
         };
-        sink(header, &self.from_tor[..len]);
-        self.from_tor.advance(len);
+        sink(header, len);
+        self.queued -= len;
         self.credit -= len;
         self.sent = self.sent.wrapping_add(1);
     }
@@ -119,37 +119,28 @@ impl Stream {
         self.sent
     }
 
-    pub fn receive(&mut self, header: Header, payload: &[u8]) -> Result<(), Violation> {
-        if self.peer_closed && !payload.is_empty() {
+    pub fn receive(&mut self, header: Header, len: usize) -> Result<(), Violation> {
+        if self.peer_closed && len > 0 {
             return Err(Violation::DataAfterClose);
         }
         let credit = self.credit.saturating_add(header.credit as usize);
-        if credit > WINDOW || self.for_tor.len() + self.owed + payload.len() > WINDOW {
+        if credit > WINDOW || self.undelivered + self.owed + len > WINDOW {
             return Err(Violation::FlowControl);
         }
         self.credit = credit;
-        self.for_tor.extend_from_slice(payload);
+        self.undelivered += len;
         self.peer_closed |= header.close;
         self.received = self.received.wrapping_add(1);
         Ok(())
     }
 
-    pub fn for_tor(&self) -> &[u8] {
-        &self.for_tor
+    pub fn undelivered(&self) -> usize {
+        self.undelivered
     }
 
     pub fn delivered(&mut self, len: usize) {
-        self.for_tor.advance(len);
+        self.undelivered -= len;
         self.owed += len;
-    }
-
-    /// Gives back the memory of empty queues.
-    pub fn shrink(&mut self) {
-        for queue in [&mut self.from_tor, &mut self.for_tor] {
-            if queue.is_empty() {
-                *queue = BytesMut::new();
-            }
-        }
     }
 
     pub fn peer_closed(&self) -> bool {

@@ -21,6 +21,18 @@ pub enum Violation {
     /// The peer's fault, or the network's: frames that are never acknowledged.
     #[error("the peer stopped acknowledging frames")]
     Stalled,
+    /// The peer's fault, or the network's: a socket that takes nothing.
+    #[error("the peer stopped reading")]
+    NotReading,
+    /// The peer's fault, or the network's: a FIN inside a frame, or before both closes.
+    #[error("the connection was cut before its stream ended")]
+    Cut,
+    /// The peer's fault: no close in answer to ours.
+    #[error("tor's side ended, and the peer did not close in time")]
+    Abandoned,
+    /// Our fault: a model that takes too long.
+    #[error("the inference backend does not answer in time; try backend=cpu")]
+    NoAnswer,
     /// Our fault: an answer that was not asked for, has the wrong size or is not finite.
     #[error("the model gave an unusable answer")]
     BadAnswer,

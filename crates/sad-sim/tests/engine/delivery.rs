@@ -1,11 +1,11 @@
 //! Every byte arrives in order, however reads split, tor stalls and either side closes.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use rand::{Rng, RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use sad_proto::defense::{Caps, Profile, Question, Violation, WINDOW};
-use sad_sim::{Side, VirtualLink};
+use sad_proto::defense::{Caps, Endpoint, Engine, Header, Profile, Question, WINDOW};
 
 use crate::support::*;
 
@@ -20,21 +20,21 @@ struct Tor {
 }
 
 impl Tor {
-    fn act(&mut self, link: &mut VirtualLink, side: Side, now: Duration, rng: &mut ChaCha8Rng) {
-        let engine = link.engine(side);
+    fn act(&mut self, end: &mut Endpoint, now: Duration, rng: &mut ChaCha8Rng) {
         let most = 1 << rng.random_range(0..20);
-        let len = rng.random_range(0..=most).min(engine.room());
+        let len = rng.random_range(0..=most).min(end.engine.room());
         let len = len.min(self.script.len() - self.written);
-        engine.push(&self.script[self.written..][..len]);
+        end.push(&self.script[self.written..][..len]);
         self.written += len;
         if now >= self.deaf_until {
-            let len = engine.for_tor().len().min(most);
-            self.read.extend(&engine.for_tor()[..len]);
-            engine.delivered(len);
+            let len = end.for_tor().len().min(most);
+            self.read.extend(&end.for_tor()[..len]);
+            end.delivered(len);
         }
-        assert!(engine.for_tor().len() <= WINDOW);
-        if self.written == self.script.len() && (!self.closes_second || engine.peer_finished()) {
-            engine.finish();
+        assert!(end.for_tor().len() <= WINDOW);
+        if self.written == self.script.len() && (!self.closes_second || end.engine.peer_finished())
+        {
+            end.engine.finish();
         }
     }
 }
@@ -42,7 +42,7 @@ impl Tor {
 fn exchange(profile: Profile, seed: u64, largest: usize) {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let second = rng.random_range(0..3);
-    let mut tors = Side::BOTH.map(|side| {
+    let mut tors = [0, 1].map(|side| {
         let sizes = [
             0,
             1,
@@ -58,34 +58,49 @@ fn exchange(profile: Profile, seed: u64, largest: usize) {
             written: 0,
             read: Vec::new(),
             deaf_until: Duration::from_secs(rng.random_range(0..3) * 20),
-            closes_second: side as usize == second,
+            closes_second: side == second,
         }
     });
-    let round_trip = Duration::from_millis(rng.random_range(0..700));
-    let mut link = VirtualLink::new(
-        client(profile),
-        bridge(profile, Caps::default()),
-        round_trip,
-    );
+    let one_way = Duration::from_millis(rng.random_range(0..350));
+    let mut ends = [
+        Engine::client(profile, Caps::default(), rng.random()),
+        Engine::bridge(plan(profile), Caps::default(), rng.random()),
+    ]
+    .map(Endpoint::new);
+    // The simulator carries no bytes, so these frames travel here, each to its receiver.
+    let mut arriving = <[VecDeque<(Duration, Header, Vec<u8>)>; 2]>::default();
     let mut picks = ChaCha8Rng::seed_from_u64(seed);
-    let mut model = |question: &Question| {
-        Ok::<_, Violation>(match profile {
-            Profile::Paper { .. } => paper_model(question),
-            Profile::Paced(_) if question.input[SILENCE] > 0.3 => certainly(STOP),
-            Profile::Paced(_) => certainly(picks.random_range(0..=STOP)),
-        })
+    let mut model = |question: &Question| match profile {
+        Profile::Paper { .. } => paper_model(question),
+        Profile::Paced(_) if question.input[SILENCE] > 0.3 => certainly(STOP),
+        Profile::Paced(_) => certainly(picks.random_range(0..=STOP)),
     };
 
     let mut now = Duration::ZERO;
-    while !Side::BOTH.iter().all(|&side| link.engine(side).is_done()) {
+    while !ends.iter().all(|end| end.engine.is_done()) {
         assert!(now.as_secs() < 1000, "seed {seed} hangs");
-        for side in Side::BOTH {
-            link.receive(side, now, &mut drop).unwrap();
-            tors[side as usize].act(&mut link, side, now, &mut rng);
-            link.transmit(side, now, &mut model, &mut drop).unwrap();
+        for (side, end) in ends.iter_mut().enumerate() {
+            while let Some((_, header, payload)) =
+                arriving[side].pop_front_if(|frame| frame.0 <= now)
+            {
+                end.receive(now, header, &payload).unwrap();
+            }
+            tors[side].act(end, now, &mut rng);
+            end.engine.ring(now).unwrap();
+            let mut send = |header, payload: &[u8]| {
+                arriving[1 - side].push_back((now + one_way, header, payload.into()))
+            };
+            end.transmit(now, &mut send).unwrap();
+            while let Some(question) = end.engine.question(now) {
+                end.engine.answer(now, &model(&question)).unwrap();
+                end.transmit(now, &mut send).unwrap();
+            }
+            end.shrink();
         }
+        let arrivals = arriving.iter().filter_map(|frames| Some(frames.front()?.0));
+        let alarms = ends.iter().filter_map(|end| Some(end.engine.alarm()?.by));
         let whim = now + Duration::from_millis(rng.random_range(1..300));
-        now = link.next_event().map_or(whim, |next| next.min(whim));
+        now = arrivals.chain(alarms).fold(whim, Duration::min).max(now);
     }
     let [client, bridge] = tors;
     assert!(client.read == bridge.script, "seed {seed}, downstream");

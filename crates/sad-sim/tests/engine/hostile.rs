@@ -25,17 +25,17 @@ fn provoke(
     let mut header = saying(control);
     loop {
         let mut step = || {
-            engine.receive(now, header, &[])?;
-            engine.transmit(now, false, |_, _| sent += 1)?;
+            engine.receive(now, header, 0)?;
+            sent += ring(&mut engine, now)?.len() as u32;
             engine
-                .question()
+                .question(now)
                 .map(|_| engine.answer(now, &certainly(1)))
                 .transpose()
         };
         if let Err(violation) = step() {
             return (sent, now, Some(violation));
         }
-        if engine.deadline().is_none() {
+        if engine.alarm().is_none() {
             return (sent, now, None);
         }
         if let Control::Open(queue) = header.control {
@@ -53,7 +53,7 @@ fn a_client_caps_the_rate_and_tail_that_a_bridge_asks_for() {
     assert_eq!(sent, 60 * MAX_RATE);
 
     let mut client = client(paper(100));
-    let late_mark = client.receive(Duration::from_secs(61), saying(Control::Mark(1)), &[]);
+    let late_mark = client.receive(Duration::from_secs(61), saying(Control::Mark(1)), 0);
     assert_eq!(late_mark, Err(Violation::TailTooLong));
 }
 
@@ -66,7 +66,7 @@ fn a_bridge_stops_for_a_client_that_reports_a_queue_and_sends_nothing() {
 #[test]
 fn a_peer_that_acknowledges_nothing_gets_a_trickle_and_is_dropped() {
     let mut bridge = bridge(PACED, Caps::default());
-    bridge.push(&vec![0; 2000 * MAX_PAYLOAD]);
+    bridge.push(2000 * MAX_PAYLOAD);
     let (sent, now, end) = provoke(bridge, Control::Report(0), false);
     assert_eq!((now.as_secs(), end), (120, Some(Violation::Stalled)));
     assert!(sent < 1200);
@@ -81,7 +81,7 @@ fn control_of_another_role_or_profile_is_refused() {
         (bridge(paper(100), Caps::default()), Control::Mark(1)),
     ] {
         assert_eq!(
-            engine.receive(START, saying(control), &[]),
+            engine.receive(START, saying(control), 0),
             Err(Violation::WrongControl)
         );
     }
@@ -89,7 +89,7 @@ fn control_of_another_role_or_profile_is_refused() {
 
 #[test]
 fn flow_control_and_closing_are_enforced() {
-    let data = |engine: &mut Engine| engine.receive(START, Header::default(), &[0; MAX_PAYLOAD]);
+    let data = |engine: &mut Engine| engine.receive(START, Header::default(), MAX_PAYLOAD);
     let mut flooded = client(PACED);
     (0..WINDOW / MAX_PAYLOAD).for_each(|_| data(&mut flooded).unwrap());
     assert_eq!(data(&mut flooded), Err(Violation::FlowControl));
@@ -99,7 +99,7 @@ fn flow_control_and_closing_are_enforced() {
         ..Header::default()
     };
     assert_eq!(
-        client(PACED).receive(START, unowed, &[]),
+        client(PACED).receive(START, unowed, 0),
         Err(Violation::FlowControl)
     );
 
@@ -111,7 +111,7 @@ fn flow_control_and_closing_are_enforced() {
                 close: true,
                 ..Header::default()
             },
-            &[],
+            0,
         )
         .unwrap();
     assert_eq!(data(&mut closed), Err(Violation::DataAfterClose));
@@ -120,17 +120,17 @@ fn flow_control_and_closing_are_enforced() {
 #[test]
 fn paper_holds_cells_past_a_boundary_until_a_usable_answer() {
     let mut bridge = bridge(paper(100), Caps::default());
-    bridge.push(&[0; 100 * MAX_PAYLOAD]);
+    bridge.push(100 * MAX_PAYLOAD);
     let mut sent = 0;
-    bridge.transmit(START, false, |_, _| sent += 1).unwrap();
-    let question = bridge.question().unwrap();
+    bridge.transmit(START, |_, _| sent += 1).unwrap();
+    let question = bridge.question(START).unwrap();
     let mut not_finite = paper_model(&question);
     not_finite[0] = f32::NAN;
     for answer in [not_finite, vec![1.0]] {
         assert_eq!(bridge.answer(START, &answer), Err(Violation::BadAnswer));
     }
     bridge
-        .transmit(Duration::from_secs(9), false, |_, _| sent += 1)
+        .transmit(Duration::from_secs(9), |_, _| sent += 1)
         .unwrap();
     assert_eq!(sent, 1 + question.input.len());
 }

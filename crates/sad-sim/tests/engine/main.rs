@@ -2,8 +2,10 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod closing;
 mod delivery;
 mod hostile;
+mod invariant;
 mod paced;
 mod paper;
 mod support;

@@ -1,49 +1,10 @@
+use std::num::NonZeroU64;
 use std::time::Duration;
 
-use sad_proto::defense::{Caps, Control, MAX_PAYLOAD, Question, Violation};
-use sad_sim::{Cell, Defended, Event, Side, VirtualLink};
+use sad_proto::defense::{Caps, Control, MAX_PAYLOAD};
+use sad_sim::{NetworkPath, Side};
 
 use crate::support::*;
-
-fn scripted(picks: &[usize]) -> impl FnMut(&Question) -> Vec<f32> {
-    |question| certainly(*picks.get(question.input[SEGMENT] as usize).unwrap_or(&STOP))
-}
-
-fn burst(from: Side, cells: usize, time: f32) -> Vec<Cell> {
-    vec![Cell { from, time }; cells]
-}
-
-fn wire(load: &Defended) -> Vec<(Side, f32)> {
-    load.frames
-        .iter()
-        .map(|frame| (frame.from, frame.time))
-        .collect()
-}
-
-#[test]
-fn loads_with_the_same_picks_and_start_give_the_same_wire() {
-    let picks: Vec<_> = (0..40)
-        .map(|segment| [1, 2, 0, 3, 1][segment % 5])
-        .collect();
-    for opener in Side::BOTH {
-        let run = |mut rest: Vec<Cell>| {
-            // Any sooner, and the other end would start an episode of its own.
-            rest.iter_mut().for_each(|cell| cell.time += 0.1);
-            let cells = [burst(opener, 2, 0.0), rest].concat();
-            defend(PACED, Caps::default(), &cells, scripted(&picks))
-        };
-        let nearly_empty = wire(&run(Vec::new()));
-        for seed in 0..10 {
-            assert!(
-                wire(&run(random_load(seed, 60, 0.2))) == nearly_empty,
-                "seed {seed}"
-            );
-        }
-        for from in Side::BOTH {
-            assert!(wire(&run(burst(from, 20_000, 1.0))) == nearly_empty);
-        }
-    }
-}
 
 #[test]
 fn each_segment_has_exactly_its_frames() {
@@ -132,57 +93,48 @@ fn each_end_keeps_to_its_cap() {
 #[test]
 fn a_late_answer_prolongs_the_segment() {
     let mut bridge = bridge(PACED, Caps::default());
-    bridge.push(&[0; 2 * MAX_PAYLOAD]);
-    let (mut now, mut controls) = (Duration::ZERO, Vec::new());
-    while now < Duration::from_secs(1) {
-        bridge
-            .transmit(now, false, |header, _| controls.push(header.control))
-            .unwrap();
-        now = bridge.deadline().unwrap();
+    bridge.push(2 * MAX_PAYLOAD);
+    bridge.transmit(Duration::ZERO, |_, _| ()).unwrap();
+    let mut controls = Vec::new();
+    while let Some(alarm) = bridge.alarm().filter(|alarm| alarm.by.as_secs() < 1) {
+        controls.extend(ring(&mut bridge, alarm.by).unwrap());
     }
     assert_eq!(controls, [Control::Pace(30); 130]);
-    assert!(bridge.question().is_some());
+    assert!(bridge.question(Duration::from_secs(1)).is_some());
 }
 
 #[test]
 fn a_full_socket_skips_slots_for_good() {
     let mut bridge = bridge(PACED, Caps::default());
-    bridge.push(&[0; 100 * MAX_PAYLOAD]);
+    bridge.push(100 * MAX_PAYLOAD);
     let mut frames = 0;
     for tick in 0..=40 {
         let now = Duration::from_millis(5 * tick);
-        bridge
-            .transmit(now, tick <= 20, |_, _| frames += 1)
-            .unwrap();
+        bridge.wrote(now, tick <= 20);
+        frames += ring(&mut bridge, now).unwrap().len();
     }
     assert_eq!(frames, 13);
 }
 
 #[test]
 fn padding_does_not_pile_up_on_a_slow_link() {
-    let engines = (client(PACED), bridge(PACED, Caps::default()));
-    let mut link = VirtualLink::new(engines.0, engines.1, ROUND_TRIPS.link).with_capacity(220);
-    let mut model = |_: &Question| Ok::<_, Violation>(certainly(2));
-    let (mut now, mut pushed, mut waits) = (Duration::ZERO, 0, Vec::new());
-    while now.as_secs() < 60 {
-        if now.as_secs() >= pushed {
-            link.engine(Side::Bridge).push(&[0; MAX_PAYLOAD]);
-            pushed += 1;
-        }
-        for side in Side::BOTH {
-            link.receive(side, now, &mut |event| {
-                if let Event::Frame { real: true, .. } = event {
-                    waits.push(now - Duration::from_secs(waits.len() as u64));
-                }
-            })
-            .unwrap();
-            link.transmit(side, now, &mut model, &mut drop).unwrap();
-        }
-        now += Duration::from_millis(1);
-    }
-    assert!(waits.len() >= 58);
+    let path = NetworkPath {
+        rates: [NonZeroU64::new(1_000_000); 2],
+        queue: Duration::from_secs(1000),
+        ..NetworkPath::default()
+    };
+    let cells: Vec<_> = (0..60)
+        .flat_map(|second| burst(Side::Bridge, 1, second as f32))
+        .collect();
+    let load = defend_on(path, PACED, Caps::default(), &cells, |_| certainly(2));
+    let real = load.frames.iter().filter(|frame| frame.real);
+    let waits: Vec<_> = real
+        .zip(&cells)
+        .map(|(frame, cell)| frame.time - cell.time)
+        .collect();
+    assert!(waits.iter().all(|&wait| wait < 1.2), "{waits:?}");
     assert!(
-        waits.iter().all(|wait| wait.as_millis() < 1200),
-        "{waits:?}"
+        waits.iter().any(|&wait| wait > 0.1),
+        "the link was never full"
     );
 }

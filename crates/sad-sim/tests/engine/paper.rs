@@ -1,9 +1,9 @@
 use sad_proto::defense::Caps;
-use sad_sim::{Cell, Defended, Overhead, Side, Trace};
+use sad_sim::{Cell, Cost, Outcome, Side, Trace};
 
 use crate::support::*;
 
-fn dummies(load: &Defended) -> usize {
+fn dummies(load: &Outcome) -> usize {
     load.frames.iter().filter(|frame| !frame.real).count()
 }
 
@@ -16,8 +16,9 @@ fn download(cells: usize, time: f32) -> Vec<Cell> {
 fn it_pads_at_the_injection_rate_and_adds_no_time() {
     let cells = random_load(1, 600, 0.3);
     let load = defend(paper(100), Caps::default(), &cells, paper_model);
-    let cost = Overhead::of(&[Trace { cells, label: 0 }], &[load]);
-    assert!((0.39..=0.40).contains(&cost.bandwidth), "{cost}");
+    let trace = Trace { cells, label: 0 };
+    let cost = Cost::of_trace(trace.start(), load.frames).over(trace.cost());
+    assert!((0.39..=0.40).contains(&cost.data), "{cost}");
     assert_eq!(cost.time, 0.0);
 }
 

@@ -3,10 +3,10 @@ use std::{sync::Arc, time::Duration};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use sad_proto::defense::{
-    Caps, Engine, Level, ModelId, PacedPlan, PaperPlan, Percent, Plan, Policy, Profile, Question,
-    Rates, Submodel,
+    Caps, Control, Engine, Level, ModelId, PacedPlan, PaperPlan, Percent, Plan, Policy, Profile,
+    Question, Rates, Submodel, Violation,
 };
-use sad_sim::{Cell, Defended, RoundTrips, Side, replay};
+use sad_sim::{Cell, NetworkPath, Outcome, Recording, RoundTrips, Side, Simulation, engines};
 
 pub const RATES: [(u16, u16); 5] = [(8, 8), (130, 30), (900, 200), (12_000, 12_000), (500, 50)];
 /// The rates whose segments last 100 ms.
@@ -30,8 +30,8 @@ pub fn paper(head_rate: u8) -> Profile {
     }
 }
 
-pub fn bridge(profile: Profile, caps: Caps) -> Engine {
-    let plan = match profile {
+pub fn plan(profile: Profile) -> Plan {
+    match profile {
         Profile::Paper { head_rate, .. } => Plan::Paper(PaperPlan {
             head_rate,
             submodels: [30, 50, 70]
@@ -57,12 +57,38 @@ pub fn bridge(profile: Profile, caps: Caps) -> Engine {
                 memory: 0,
             },
         })),
-    };
-    Engine::bridge(plan, caps, [7; 32])
+    }
+}
+
+pub fn bridge(profile: Profile, caps: Caps) -> Engine {
+    Engine::bridge(plan(profile), caps, [7; 32]).without_jitter()
 }
 
 pub fn client(profile: Profile) -> Engine {
-    Engine::client(profile, Caps::default())
+    Engine::client(profile, Caps::default(), [7; 32]).without_jitter()
+}
+
+/// Wakes it by its timer. Returns the control of each frame that it sent.
+pub fn ring(engine: &mut Engine, now: Duration) -> Result<Vec<Control>, Violation> {
+    let mut controls = Vec::new();
+    engine.ring(now)?;
+    engine.transmit(now, |header, _| controls.push(header.control))?;
+    Ok(controls)
+}
+
+pub fn scripted(picks: &[usize]) -> impl FnMut(&Question) -> Vec<f32> {
+    |question| certainly(*picks.get(question.input[SEGMENT] as usize).unwrap_or(&STOP))
+}
+
+pub fn burst(from: Side, cells: usize, time: f32) -> Vec<Cell> {
+    vec![Cell { from, time }; cells]
+}
+
+pub fn wire(load: &Outcome) -> Vec<(Side, f32)> {
+    load.frames
+        .iter()
+        .map(|frame| (frame.from, frame.time))
+        .collect()
 }
 
 /// Logits that leave one choice. If that is a stop which the engine forbids, the lowest rate.
@@ -99,17 +125,31 @@ pub fn defend(
     profile: Profile,
     caps: Caps,
     cells: &[Cell],
+    model: impl FnMut(&Question) -> Vec<f32>,
+) -> Outcome {
+    defend_on(NetworkPath::default(), profile, caps, cells, model)
+}
+
+pub fn defend_on(
+    path: NetworkPath,
+    profile: Profile,
+    caps: Caps,
+    cells: &[Cell],
     mut model: impl FnMut(&Question) -> Vec<f32>,
-) -> Defended {
-    let (client, bridge) = (Engine::client(profile, caps), bridge(profile, caps));
-    replay(cells, client, bridge, ROUND_TRIPS, |question| {
-        Ok(model(question))
-    })
+) -> Outcome {
+    let recording = Recording::new(cells, ROUND_TRIPS).unwrap();
+    Simulation::new(
+        recording,
+        engines(profile, plan(profile), caps, [7; 32]),
+        path,
+    )
+    .with_origin(cells[0].time.into())
+    .play(|question| Ok(model(question)))
     .unwrap()
 }
 
 /// The most frames that one side sent within a second.
-pub fn busiest_second(load: &Defended, from: Side) -> usize {
+pub fn busiest_second(load: &Outcome, from: Side) -> usize {
     let frames = load.frames.iter().filter(|frame| frame.from == from);
     let times: Vec<f32> = frames.map(|frame| frame.time).collect();
     let in_second_from = |at: usize| times[at..].partition_point(|&time| time < times[at] + 0.999);

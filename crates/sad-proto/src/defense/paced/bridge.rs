@@ -5,18 +5,23 @@ use std::{sync::Arc, time::Duration};
 use rand_chacha::ChaCha20Rng;
 
 use super::{
-    BRIDGE_TAIL_CAP, MIN_RATE, Pick, Policy,
     congestion::Congestion,
-    needs_episode,
     observation::{Observation, Tally},
+    policy::{PacedPlan, Policy},
+    queue::{QUEUE_FRAMES, needs_episode},
     ticker::Ticker,
 };
-use crate::defense::{
-    Control, Header, PacedPlan, Question, Violation,
-    activity::Activity,
-    engine::Turn,
-    stream::{Sink, Stream},
-};
+use crate::defense::activity::Activity;
+use crate::defense::caps::MIN_RATE;
+use crate::defense::header::{Control, Header};
+use crate::defense::profile_end::{ProfileEnd, Turn};
+use crate::defense::question::{Pick, Question};
+use crate::defense::stream::{Sink, Stream};
+use crate::defense::violation::Violation;
+
+/// The bridge ends an episode after this long with nothing but lone frames, whatever the model
+/// picks or the client reports.
+const BRIDGE_TAIL_CAP: Duration = Duration::from_secs(30);
 
 pub struct PacedBridge {
     plan: Arc<PacedPlan>,
@@ -60,18 +65,17 @@ enum Phase {
     Ending,
 }
 
-impl PacedBridge {
-    pub fn new(plan: Arc<PacedPlan>, rng: ChaCha20Rng) -> Self {
-        Self {
-            plan,
-            rng,
-            activity: Activity::default(),
-            episode: None,
-            question: None,
-        }
+impl ProfileEnd for PacedBridge {
+    fn queue_frames(&self) -> usize {
+        QUEUE_FRAMES
     }
 
-    pub fn receive(&mut self, now: Duration, header: Header, real: bool) -> Result<(), Violation> {
+    fn receive(
+        &mut self,
+        Turn { now, .. }: Turn,
+        header: Header,
+        real: bool,
+    ) -> Result<(), Violation> {
         if real {
             self.activity.note(now);
         }
@@ -92,12 +96,7 @@ impl PacedBridge {
         Ok(())
     }
 
-    pub fn transmit(
-        &mut self,
-        turn: Turn,
-        stream: &mut Stream,
-        sink: &mut impl Sink,
-    ) -> Result<(), Violation> {
+    fn transmit(&mut self, turn: Turn, stream: &mut Stream, sink: Sink) -> Result<(), Violation> {
         self.fill_slots(turn, stream, sink)?;
         if self.episode.is_none() && needs_episode(turn, &mut self.activity, stream, sink) {
             self.begin(turn.now);
@@ -106,11 +105,11 @@ impl PacedBridge {
         Ok(())
     }
 
-    pub fn question(&mut self) -> Option<Question> {
+    fn question(&mut self) -> Option<Question> {
         self.question.take()
     }
 
-    pub fn answer(&mut self, now: Duration, output: &[f32]) -> Result<Pick, Violation> {
+    fn answer(&mut self, now: Duration, output: &[f32]) -> Result<Option<Pick>, Violation> {
         let policy = &self.plan.policy;
         let episode = self.episode.as_mut().ok_or(Violation::BadAnswer)?;
         let Phase::Asked { boundary, may_stop } = episode.phase else {
@@ -127,16 +126,32 @@ impl PacedBridge {
         episode.memory.copy_from_slice(memory);
         let boundary = boundary.max(episode.ticker.tick_after(now));
         episode.phase = Phase::Picked { boundary, pick };
-        Ok(pick)
+        Ok(Some(pick))
     }
 
-    pub fn deadline(&self) -> Option<Duration> {
+    fn deadline(&self) -> Option<Duration> {
         let Episode { ticker, phase, .. } = self.episode.as_ref()?;
         Some(match *phase {
             Phase::Running { boundary } => ticker.deadline().min(ticker.time_of(boundary - 1)),
             Phase::Picked { boundary, .. } => ticker.deadline().min(ticker.time_of(boundary)),
             Phase::Asked { .. } | Phase::Ending => ticker.deadline(),
         })
+    }
+
+    fn is_padding(&self) -> bool {
+        self.episode.is_some()
+    }
+}
+
+impl PacedBridge {
+    pub fn new(plan: Arc<PacedPlan>, rng: ChaCha20Rng) -> Self {
+        Self {
+            plan,
+            rng,
+            activity: Activity::default(),
+            episode: None,
+            question: None,
+        }
     }
 
     fn begin(&mut self, now: Duration) {
@@ -146,12 +161,7 @@ impl PacedBridge {
         }
     }
 
-    fn fill_slots(
-        &mut self,
-        turn: Turn,
-        stream: &mut Stream,
-        sink: &mut impl Sink,
-    ) -> Result<(), Violation> {
+    fn fill_slots(&mut self, turn: Turn, stream: &mut Stream, sink: Sink) -> Result<(), Violation> {
         let Some(episode) = &mut self.episode else {
             return Ok(());
         };

@@ -2,13 +2,17 @@
 
 use std::time::Duration;
 
-use super::{MAX_RATE, MIN_RATE, congestion::Congestion, needs_episode, ticker::Ticker};
-use crate::defense::{
-    Control, Header, Violation,
-    activity::{Activity, CLIENT_TAIL_CAP},
-    engine::Turn,
-    stream::{Sink, Stream},
+use super::{
+    congestion::Congestion,
+    queue::{QUEUE_FRAMES, needs_episode},
+    ticker::Ticker,
 };
+use crate::defense::activity::{Activity, CLIENT_TAIL_CAP};
+use crate::defense::caps::{MAX_RATE, MIN_RATE};
+use crate::defense::header::{Control, Header};
+use crate::defense::profile_end::{ProfileEnd, Turn};
+use crate::defense::stream::{Sink, Stream};
+use crate::defense::violation::Violation;
 
 /// The rate of an episode that the client opens, until the bridge's first frame arrives.
 const OPENING_RATE: u32 = 40;
@@ -27,8 +31,13 @@ struct FollowedEpisode {
     announced: bool,
 }
 
-impl PacedClient {
-    pub fn receive(&mut self, now: Duration, header: Header, real: bool) -> Result<(), Violation> {
+impl ProfileEnd for PacedClient {
+    fn queue_frames(&self) -> usize {
+        QUEUE_FRAMES
+    }
+
+    fn receive(&mut self, turn: Turn, header: Header, real: bool) -> Result<(), Violation> {
+        let now = turn.now;
         if real {
             self.activity.note(now);
         }
@@ -40,10 +49,11 @@ impl PacedClient {
                 match &mut self.episode {
                     Some(episode) => {
                         episode.rate = rate;
+                        episode.ticker.set_rate(now, rate.min(turn.max_rate));
                         episode.announced = true;
                         episode.congestion.acknowledge(now, header.received);
                     }
-                    None => self.begin(now, rate, true),
+                    None => self.begin(turn, rate, true),
                 }
             }
             _ => return Err(Violation::WrongControl),
@@ -51,14 +61,9 @@ impl PacedClient {
         Ok(())
     }
 
-    pub fn transmit(
-        &mut self,
-        turn: Turn,
-        stream: &mut Stream,
-        sink: &mut impl Sink,
-    ) -> Result<(), Violation> {
+    fn transmit(&mut self, turn: Turn, stream: &mut Stream, sink: Sink) -> Result<(), Violation> {
         if self.episode.is_none() && needs_episode(turn, &mut self.activity, stream, sink) {
-            self.begin(turn.now, OPENING_RATE, false);
+            self.begin(turn, OPENING_RATE, false);
         }
         let Some(episode) = &mut self.episode else {
             return Ok(());
@@ -82,14 +87,20 @@ impl PacedClient {
         Ok(())
     }
 
-    pub fn deadline(&self) -> Option<Duration> {
+    fn deadline(&self) -> Option<Duration> {
         Some(self.episode.as_ref()?.ticker.deadline())
     }
 
-    fn begin(&mut self, now: Duration, rate: u32, announced: bool) {
+    fn is_padding(&self) -> bool {
+        self.episode.is_some()
+    }
+}
+
+impl PacedClient {
+    fn begin(&mut self, Turn { now, max_rate, .. }: Turn, rate: u32, announced: bool) {
         self.activity.note_episode(now);
         self.episode = Some(FollowedEpisode {
-            ticker: Ticker::start(now, rate),
+            ticker: Ticker::start(now, rate.min(max_rate)),
             congestion: Congestion::new(now),
             rate,
             announced,

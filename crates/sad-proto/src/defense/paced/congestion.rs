@@ -6,8 +6,9 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use super::MIN_RATE;
-use crate::defense::{Violation, engine::Turn};
+use crate::defense::caps::MIN_RATE;
+use crate::defense::profile_end::Turn;
+use crate::defense::violation::Violation;
 
 /// How much later than the episode's quickest an acknowledgement may be. It covers the wait for a
 /// slot at the lowest rate.

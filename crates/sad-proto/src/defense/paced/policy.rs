@@ -3,12 +3,23 @@
 use rand::{Rng, distr::weighted::WeightedIndex};
 use serde::Deserialize;
 
-use super::{MAX_RATE, MIN_RATE, observation::OBSERVED, ticker::TICK_MS};
-use crate::defense::Violation;
+use super::{observation::OBSERVED, ticker::TICK_MS};
+use crate::defense::caps::{MAX_RATE, MIN_RATE};
+use crate::defense::question::{ModelId, Pick};
+use crate::defense::violation::Violation;
 
 const MAX_RATES: usize = 64;
 const MAX_MEMORY: usize = 1024;
 const SEGMENT_MS: std::ops::RangeInclusive<u32> = 50..=5000;
+
+/// The model of one `paced` level.
+#[derive(Clone, Debug)]
+pub struct PacedPlan {
+    /// The model to ask.
+    pub model: ModelId,
+    /// What it picks from, and when.
+    pub policy: Policy,
+}
 
 /// The part of a model's manifest that the engine acts on.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -34,15 +45,6 @@ pub struct Rates {
     pub up: u16,
     /// Cuts a segment at these rates short of its length in [`Policy::segments_ms`].
     pub longest_ms: Option<u32>,
-}
-
-/// What follows a segment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pick {
-    /// Another, at this index in [`Policy::rates`].
-    Rates(usize),
-    /// The episode's end.
-    Stop,
 }
 
 /// What makes a [`Policy`] unusable.

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use crate::defense::engine::Turn;
+use crate::defense::profile_end::Turn;
 
+/// Frames taken from tor at a time.
+pub const QUEUE_FRAMES: usize = 128;
 /// How far a link may run ahead of its cap.
 const BURST: Duration = Duration::from_millis(100);
 

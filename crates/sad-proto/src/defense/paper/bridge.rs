@@ -5,13 +5,15 @@ use std::{collections::VecDeque, time::Duration};
 use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha20Rng;
 
-use super::allowance::Allowance;
-use crate::defense::{
-    Control, PaperPlan, Percent, Question, Submodel, Violation,
-    activity::Activity,
-    engine::Turn,
-    stream::{Sink, Stream},
-};
+use super::allowance::{Allowance, QUEUE_FRAMES};
+use super::plan::{PaperPlan, Submodel};
+use crate::defense::activity::Activity;
+use crate::defense::header::{Control, Header};
+use crate::defense::profile::Percent;
+use crate::defense::profile_end::{ProfileEnd, Turn};
+use crate::defense::question::{Pick, Question};
+use crate::defense::stream::{Sink, Stream};
+use crate::defense::violation::Violation;
 
 /// An episode is over after this long with nothing but lone frames.
 const QUIET_SPELL: Duration = Duration::from_secs(5);
@@ -40,26 +42,15 @@ pub struct PaperBridge {
     dummies: VecDeque<u16>,
 }
 
-impl PaperBridge {
-    pub fn new(plan: PaperPlan, rng: ChaCha20Rng) -> Self {
-        Self {
-            plan,
-            rng,
-            activity: Activity::default(),
-            allowance: Allowance::default(),
-            in_episode: false,
-            head_left: 0,
-            submodel: None,
-            directions: Vec::new(),
-            asked: false,
-            dummies: VecDeque::new(),
-        }
+impl ProfileEnd for PaperBridge {
+    fn queue_frames(&self) -> usize {
+        QUEUE_FRAMES
     }
 
-    pub fn receive(
+    fn receive(
         &mut self,
-        now: Duration,
-        control: Control,
+        Turn { now, .. }: Turn,
+        Header { control, .. }: Header,
         real: bool,
     ) -> Result<(), Violation> {
         if control != Control::None {
@@ -71,12 +62,12 @@ impl PaperBridge {
         Ok(())
     }
 
-    pub fn transmit(&mut self, turn: Turn, stream: &mut Stream, sink: &mut impl Sink) {
+    fn transmit(&mut self, turn: Turn, stream: &mut Stream, sink: Sink) -> Result<(), Violation> {
         self.allowance.begin_turn();
         stream.withhold_credit(self.directions.len() > MAX_BACKLOG);
         while let Some(&upstream) = self.dummies.front() {
             if !self.allowance.take(turn) {
-                return;
+                return Ok(());
             }
             self.dummies.pop_front();
             let control = match upstream {
@@ -93,9 +84,10 @@ impl PaperBridge {
                 self.count_cell(turn.now, DOWN);
             }
         }
+        Ok(())
     }
 
-    pub fn question(&mut self) -> Option<Question> {
+    fn question(&mut self) -> Option<Question> {
         let submodel = self.full_segment()?;
         if self.asked || !self.dummies.is_empty() {
             return None;
@@ -108,7 +100,7 @@ impl PaperBridge {
         })
     }
 
-    pub fn answer(&mut self, output: &[f32]) -> Result<(), Violation> {
+    fn answer(&mut self, _: Duration, output: &[f32]) -> Result<Option<Pick>, Violation> {
         let submodel = self
             .submodel
             .filter(|submodel| self.asked && output.len() == submodel.dummies)
@@ -117,15 +109,32 @@ impl PaperBridge {
         self.dummies = place_marks(output);
         self.directions.drain(..submodel.segment);
         self.next_segment();
-        Ok(())
+        Ok(None)
     }
 
-    pub fn deadline(&self) -> Option<Duration> {
+    fn deadline(&self) -> Option<Duration> {
         self.allowance.retry()
     }
 
-    pub fn is_padding(&self) -> bool {
+    fn is_padding(&self) -> bool {
         !self.dummies.is_empty() || self.full_segment().is_some()
+    }
+}
+
+impl PaperBridge {
+    pub fn new(plan: PaperPlan, rng: ChaCha20Rng) -> Self {
+        Self {
+            plan,
+            rng,
+            activity: Activity::default(),
+            allowance: Allowance::default(),
+            in_episode: false,
+            head_left: 0,
+            submodel: None,
+            directions: Vec::new(),
+            asked: false,
+            dummies: VecDeque::new(),
+        }
     }
 
     fn full_segment(&self) -> Option<Submodel> {

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use super::allowance::Allowance;
-use crate::defense::{
-    Control, Violation,
-    activity::{Activity, CLIENT_TAIL_CAP},
-    engine::Turn,
-    stream::{Sink, Stream, WINDOW},
-};
+use super::allowance::{Allowance, QUEUE_FRAMES};
+use crate::defense::activity::{Activity, CLIENT_TAIL_CAP};
+use crate::defense::header::{Control, Header};
+use crate::defense::profile_end::{ProfileEnd, Turn};
+use crate::defense::stream::{Sink, Stream, WINDOW};
+use crate::defense::violation::Violation;
 
 /// Dummies that may be owed. An honest bridge runs out of credit long before.
 const MAX_OWED: usize = WINDOW / 16;
@@ -20,11 +19,15 @@ pub struct PaperClient {
     allowance: Allowance,
 }
 
-impl PaperClient {
-    pub fn receive(
+impl ProfileEnd for PaperClient {
+    fn queue_frames(&self) -> usize {
+        QUEUE_FRAMES
+    }
+
+    fn receive(
         &mut self,
-        now: Duration,
-        control: Control,
+        Turn { now, .. }: Turn,
+        Header { control, .. }: Header,
         real: bool,
     ) -> Result<(), Violation> {
         if real {
@@ -43,7 +46,7 @@ impl PaperClient {
         }
     }
 
-    pub fn transmit(&mut self, turn: Turn, stream: &mut Stream, sink: &mut impl Sink) {
+    fn transmit(&mut self, turn: Turn, stream: &mut Stream, sink: Sink) -> Result<(), Violation> {
         self.allowance.begin_turn();
         while self.owed > 0 && self.allowance.take(turn) {
             self.owed -= 1;
@@ -56,13 +59,14 @@ impl PaperClient {
                 self.activity.note(turn.now);
             }
         }
+        Ok(())
     }
 
-    pub fn deadline(&self) -> Option<Duration> {
+    fn deadline(&self) -> Option<Duration> {
         self.allowance.retry()
     }
 
-    pub fn is_padding(&self) -> bool {
+    fn is_padding(&self) -> bool {
         self.owed > 0
     }
 }

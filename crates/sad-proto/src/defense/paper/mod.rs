@@ -3,9 +3,8 @@
 mod allowance;
 mod bridge;
 mod client;
+mod plan;
 
 pub use bridge::PaperBridge;
 pub use client::PaperClient;
-
-/// Frames taken from tor at a time.
-pub const QUEUE_FRAMES: usize = 128;
+pub use plan::{PaperPlan, Submodel};

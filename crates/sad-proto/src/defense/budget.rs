@@ -4,12 +4,10 @@
 //! rate, tells nothing that watching the bridge would not.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::hash::Hash;
+use std::time::Duration;
 
-use super::gate::{ClientId, Pass};
-use super::lock;
-use sad_proto::defense::Caps;
+use super::caps::Caps;
 
 /// How often shares are worked out. Every link in an episode sends within this time.
 const PERIOD: Duration = Duration::from_millis(200);
@@ -18,110 +16,92 @@ const REPAYMENT: f64 = 1.0;
 /// A client that used this much of its share is taken to want more.
 const HUNGRY: f64 = 0.7;
 
-/// The caps of a bridge, in frames a second.
-pub struct Budget {
+/// The caps of a bridge, in frames a second. `K` tells its clients apart.
+pub struct Budget<K> {
     client_rate: f64,
     total_rate: f64,
-    state: Mutex<State>,
-}
-
-struct State {
-    period_began: Instant,
+    period_began: Duration,
     /// What each client may send; those who want less leave the rest to the others.
     share: f64,
     debt: f64,
-    current: HashMap<ClientId, Usage>,
-    previous: HashMap<ClientId, Usage>,
+    current: HashMap<K, Spending>,
+    previous: HashMap<K, Spending>,
 }
 
 #[derive(Default)]
-struct Usage {
+struct Spending {
     sent: usize,
     received: usize,
     links: Vec<u64>,
 }
 
 /// One link's part in a [`Budget`].
-pub struct Share {
-    budget: Arc<Budget>,
-    client: ClientId,
+pub struct Share<K> {
+    client: K,
     link: u64,
     agreed: Caps,
     /// Frames received since the last write.
     received: usize,
 }
 
-impl Budget {
-    /// `None` if the operator set no cap.
-    pub fn new(
-        client_rate: Option<u32>,
-        total_rate: Option<u32>,
-        now: Instant,
-    ) -> Option<Arc<Self>> {
-        client_rate.or(total_rate)?;
-        let total_rate = f64::from(total_rate.unwrap_or(u32::MAX));
-        Some(Arc::new(Self {
-            client_rate: f64::from(client_rate.unwrap_or(u32::MAX)),
-            total_rate,
-            state: Mutex::new(State {
-                period_began: now,
-                share: total_rate,
-                debt: 0.0,
-                current: HashMap::new(),
-                previous: HashMap::new(),
-            }),
-        }))
-    }
-
-    /// The share of a link whose handshake settled on `agreed`.
-    pub fn share(self: &Arc<Self>, pass: &Pass, agreed: Caps) -> Share {
-        Share {
-            budget: Arc::clone(self),
-            client: pass.client,
-            link: pass.number,
+impl<K> Share<K> {
+    /// The share of a client's link with this number, whose handshake settled on `agreed`.
+    pub fn new(client: K, link: u64, agreed: Caps) -> Self {
+        Self {
+            client,
+            link,
             agreed,
             received: 0,
         }
     }
-}
 
-impl Share {
+    /// Counts a read.
     pub fn count_received(&mut self, frames: usize) {
         self.received += frames;
     }
+}
+
+impl<K: Copy + Eq + Hash> Budget<K> {
+    /// `None` if the operator set no cap. Its time begins now.
+    pub fn new(client_rate: Option<u32>, total_rate: Option<u32>) -> Option<Self> {
+        client_rate.or(total_rate)?;
+        let total_rate = f64::from(total_rate.unwrap_or(u32::MAX));
+        Some(Self {
+            client_rate: f64::from(client_rate.unwrap_or(u32::MAX)),
+            total_rate,
+            period_began: Duration::ZERO,
+            share: total_rate,
+            debt: 0.0,
+            current: HashMap::new(),
+            previous: HashMap::new(),
+        })
+    }
 
     /// Counts a write, and returns the link's caps from now on, which hold in each direction.
-    pub fn spend(&mut self, now: Instant, frames: usize) -> Caps {
-        let Budget {
-            client_rate,
-            total_rate,
-            state,
-        } = &*self.budget;
-        let mut state = lock(state);
-        if now >= state.period_began + PERIOD {
-            state.next_period(now, *total_rate);
+    pub fn spend(&mut self, now: Duration, share: &mut Share<K>, frames: usize) -> Caps {
+        if now >= self.period_began + PERIOD {
+            self.next_period(now);
         }
-        let before = state
+        let before = self
             .previous
-            .get(&self.client)
+            .get(&share.client)
             .map_or(0, |usage| usage.links.len());
-        let usage = state.current.entry(self.client).or_default();
+        let usage = self.current.entry(share.client).or_default();
         usage.sent += frames;
-        usage.received += std::mem::take(&mut self.received);
-        if !usage.links.contains(&self.link) {
-            usage.links.push(self.link);
+        usage.received += std::mem::take(&mut share.received);
+        if !usage.links.contains(&share.link) {
+            usage.links.push(share.link);
         }
         // More links give a client no more.
         let links = usage.links.len().max(before);
-        let rate = state.share.min(*client_rate) / links as f64;
+        let rate = self.share.min(self.client_rate) / links as f64;
         Caps {
-            max_rate: self.agreed.max_rate.min(rate as u32),
+            max_rate: share.agreed.max_rate.min(rate as u32),
         }
     }
-}
 
-impl State {
-    fn next_period(&mut self, now: Instant, total_rate: f64) {
+    fn next_period(&mut self, now: Duration) {
+        let total_rate = self.total_rate;
         let seconds = (now - std::mem::replace(&mut self.period_began, now)).as_secs_f64();
         self.previous = std::mem::take(&mut self.current);
         let mut rates: Vec<f64> = self
@@ -161,19 +141,12 @@ mod tests {
 
     /// The rates over a minute of links that are each a client's number and the rate it wants.
     fn rates(client_rate: Option<u32>, total_rate: Option<u32>, links: &[(u64, u32)]) -> Vec<f64> {
-        let start = Instant::now();
-        let budget = Budget::new(client_rate, total_rate, start).expect("a cap");
+        let mut budget = Budget::new(client_rate, total_rate).expect("a cap");
         let mut caps = vec![Caps::default(); links.len()];
         let mut rates = vec![0.0; links.len()];
         for step in 0..1200 {
             for (link, &(client, wanted)) in links.iter().enumerate() {
-                let mut share = Share {
-                    budget: Arc::clone(&budget),
-                    client: ClientId::Local(client),
-                    received: 0,
-                    link: link as u64,
-                    agreed: Caps::default(),
-                };
+                let mut share = Share::new(client, link as u64, Caps::default());
                 let frames = wanted.min(caps[link].max_rate).div_ceil(20);
                 let (sent, received) = match client {
                     FLOODER => (1, 100_000),
@@ -181,7 +154,8 @@ mod tests {
                     _ => (frames, 1),
                 };
                 share.count_received(received as usize);
-                caps[link] = share.spend(start + Duration::from_millis(50 * step), sent as usize);
+                caps[link] =
+                    budget.spend(Duration::from_millis(50 * step), &mut share, sent as usize);
                 rates[link] += f64::from(frames) / 60.0;
             }
         }

@@ -1,9 +1,8 @@
 //! The short string that a `paced` link's wire is a function of, for attackers to read directly.
 
-use std::path::Path;
-
-use super::{Defended, Event, FileError, Side, Trace, npz::Writer, traces::write_index};
 use sad_proto::defense::{Control, Pick};
+
+use crate::side::Side;
 
 /// One thing that `paced` lets an observer know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +16,8 @@ pub enum Symbol {
 }
 
 impl Symbol {
-    fn code(self) -> i16 {
+    /// As a picks file has it.
+    pub fn code(self) -> i16 {
         match self {
             Self::Pick(Pick::Rates(index)) => index as i16,
             Self::Pick(Pick::Stop) => -1,
@@ -29,18 +29,14 @@ impl Symbol {
     }
 }
 
-/// Finds the symbols among a link's events.
+/// Finds the symbols among the frames that pass the client.
 #[derive(Default)]
-pub(super) struct SymbolReader {
+pub struct SymbolReader {
     in_episode: bool,
 }
 
 impl SymbolReader {
-    pub fn read(&mut self, event: Event) -> Option<Symbol> {
-        let (from, control) = match event {
-            Event::Pick(pick) => return Some(Symbol::Pick(pick)),
-            Event::Frame { from, header, .. } => (from, header.control),
-        };
+    pub fn read(&mut self, from: Side, control: Control) -> Option<Symbol> {
         match control {
             Control::None => return Some(Symbol::Lone(from)),
             Control::End => self.in_episode = false,
@@ -52,18 +48,4 @@ impl SymbolReader {
         }
         None
     }
-}
-
-/// Writes the symbols of each load, laid out as a trace file with `symbol` for `direction`.
-pub fn write_picks(path: &Path, traces: &[Trace], defended: &[Defended]) -> Result<(), FileError> {
-    let symbols = || defended.iter().flat_map(|load| &load.symbols);
-    let mut file = Writer::create(path)?;
-    file.array("symbol", symbols().map(|(symbol, _)| symbol.code()))?;
-    file.array("time", symbols().map(|&(_, time)| time))?;
-    write_index(
-        &mut file,
-        traces,
-        defended.iter().map(|load| load.symbols.len()),
-    )?;
-    file.finish()
 }

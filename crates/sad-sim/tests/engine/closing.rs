@@ -1,0 +1,118 @@
+//! Every wait has an end, on virtual time.
+
+use std::time::Duration;
+
+use sad_proto::defense::{Caps, Control, Engine, Header, MAX_PAYLOAD, Violation};
+
+use crate::support::*;
+
+const START: Duration = Duration::ZERO;
+const SECOND: Duration = Duration::from_secs(1);
+const CLOSE: Header = Header {
+    close: true,
+    credit: 0,
+    received: 0,
+    control: Control::None,
+};
+
+/// Rings it until it gives up.
+fn end_of(engine: &mut Engine) -> (u64, Violation) {
+    loop {
+        let now = engine.alarm().expect("it waits for ever").by;
+        if let Err(violation) = ring(engine, now) {
+            return (now.as_secs(), violation);
+        }
+    }
+}
+
+fn closed(mut engine: Engine) -> Engine {
+    engine.finish();
+    engine
+        .transmit(START, |header, _| assert!(header.close))
+        .unwrap();
+    engine
+}
+
+#[test]
+fn a_quiet_link_has_no_timer() {
+    for profile in [PACED, paper(100)] {
+        assert_eq!(client(profile).alarm(), None);
+        assert_eq!(bridge(profile, Caps::default()).alarm(), None);
+    }
+}
+
+#[test]
+fn a_socket_that_takes_nothing_is_given_up_and_a_slow_one_is_not() {
+    for profile in [PACED, paper(100)] {
+        let mut engine = client(profile);
+        engine.wrote(START, true);
+        engine.wrote(100 * SECOND, true);
+        assert_eq!(end_of(&mut engine), (220, Violation::NotReading));
+        engine.wrote(START, false);
+        assert_eq!(engine.alarm(), None);
+    }
+}
+
+#[test]
+fn a_peer_that_never_closes_is_given_up_once_it_sends_no_more() {
+    for profile in [PACED, paper(100)] {
+        let mut engine = closed(client(profile));
+        engine.receive(500 * SECOND, Header::default(), 1).unwrap();
+        engine.receive(900 * SECOND, Header::default(), 0).unwrap();
+        assert_eq!(end_of(&mut engine), (1100, Violation::Abandoned));
+    }
+}
+
+#[test]
+fn after_tor_broke_the_link_has_two_minutes() {
+    let mut engine = closed(client(PACED));
+    engine.tor_broke(5 * SECOND);
+    engine.tor_broke(50 * SECOND);
+    engine.receive(100 * SECOND, Header::default(), 1).unwrap();
+    assert_eq!(end_of(&mut engine), (125, Violation::Abandoned));
+}
+
+#[test]
+fn a_model_that_never_answers_ends_the_link() {
+    for profile in [PACED, paper(100)] {
+        let mut engine = bridge(profile, Caps::default());
+        engine.push(100 * MAX_PAYLOAD);
+        let mut now = START;
+        engine.transmit(now, |_, _| ()).unwrap();
+        while engine.question(now).is_none() {
+            now = engine.alarm().unwrap().by;
+            ring(&mut engine, now).unwrap();
+        }
+        assert_eq!(end_of(&mut engine), (5, Violation::NoAnswer));
+    }
+}
+
+#[test]
+fn the_link_ends_well_only_after_both_closes_and_the_last_delivery() {
+    assert_eq!(closed(client(PACED)).receive_fin(), Err(Violation::Cut));
+    let mut open = client(PACED);
+    open.receive(START, CLOSE, 0).unwrap();
+    assert_eq!(open.receive_fin(), Err(Violation::Cut));
+
+    let mut engine = closed(client(PACED));
+    engine.receive(START, CLOSE, 7).unwrap();
+    assert_eq!(engine.receive_fin(), Ok(()));
+    assert!(!engine.is_done());
+    engine.delivered(7);
+    assert!(engine.is_done() && engine.alarm().is_none());
+}
+
+#[test]
+fn no_fin_is_due_during_an_episode_or_before_the_last_write_has_left() {
+    let mut engine = closed(client(PACED));
+    let saying = |control| Header { control, ..CLOSE };
+    engine
+        .receive(START, saying(Control::Pace(100)), 0)
+        .unwrap();
+    assert!(!engine.is_done());
+    engine.receive(SECOND, saying(Control::End), 0).unwrap();
+    engine.wrote(SECOND, true);
+    assert!(!engine.is_done());
+    engine.wrote(SECOND, false);
+    assert!(engine.is_done());
+}

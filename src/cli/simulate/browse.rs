@@ -1,0 +1,89 @@
+//! Runs visits or another use twice, with the defense and without.
+
+use std::error::Error;
+
+use rayon::prelude::*;
+use sad_proto::defense::Profile;
+use sad_sim::{Browsing, Comparison, Runs, SimError, Usage, undefended};
+use serde_json::json;
+
+use super::args::Args;
+use super::defender::Defender;
+use super::outputs::Outputs;
+
+/// Visits that each core takes between two writes. A run of another use can be far longer.
+const VISITS_AT_ONCE: usize = 32;
+
+/// Returns the report.
+pub fn run(args: &Args, profile: Profile, runs: &Runs) -> Result<String, Box<dyn Error>> {
+    let (defender, mut outputs) = (Defender::new(args, profile)?, Outputs::create(args)?);
+    let play = |run| {
+        let script = runs.script(run);
+        let plain = undefended(Browsing::new(script.clone()), args.path())?;
+        Ok::<_, SimError>((plain, defender.defend(run, Browsing::new(script), 0.0)?))
+    };
+    let is_pages = matches!(runs.usage, Usage::Pages(..));
+    let batch = rayon::current_num_threads() * if is_pages { VISITS_AT_ONCE } else { 1 };
+    let count = runs.usage.round_len() * args.usage.visits.unwrap_or(1) as usize;
+
+    let mut comparison = Comparison::default();
+    for first in (0..count).step_by(batch) {
+        let numbers = first..count.min(first + batch);
+        let outcomes: Vec<_> = numbers.clone().into_par_iter().map(play).collect();
+        for (run, outcome) in numbers.zip(outcomes) {
+            let (plain, defended) = outcome.map_err(|error| format!("run {run}: {error}"))?;
+            outputs.push_undefended(runs.usage.label(run), &plain)?;
+            outputs.push_defended(runs.usage.label(run), &defended)?;
+            comparison.add(&plain, &defended);
+        }
+    }
+    outputs.finish()?;
+    Ok(match args.json {
+        true => as_json(count, &comparison),
+        false => as_text(count, profile, &runs.usage, &comparison),
+    })
+}
+
+fn as_json(count: usize, comparison: &Comparison) -> String {
+    let more = comparison.overhead();
+    let [undefended, defended] = [comparison.undefended, comparison.defended]
+        .map(|cost| json!({ "bytes": cost.data, "seconds": cost.seconds }));
+    let added = comparison.added_seconds();
+    json!({
+        "runs": count, "data": more.data, "time": more.time,
+        "undefended": undefended, "defended": defended,
+        "added_seconds": added.map(|[median, p90, most]| json!({ "median": median, "p90": p90, "most": most })),
+    })
+    .to_string()
+}
+
+fn as_text(count: usize, profile: Profile, usage: &Usage, comparison: &Comparison) -> String {
+    let (plain, defended) = (comparison.undefended, comparison.defended);
+    let name = if matches!(usage, Usage::Pages(..)) {
+        "visit"
+    } else {
+        "run"
+    };
+    let (unit, scale) = match usage.length() {
+        Some(length) => ("an hour".into(), 3600.0 / length.as_secs_f64()),
+        None => (format!("a {name}"), 1.0),
+    };
+    let megabytes = |bytes: u64| bytes as f64 / 1e6 * scale / count as f64;
+    let mut text = format!(
+        "{count} {name}{}, {profile}: {}\nMB {unit}: {:.2} undefended, {:.2} defended",
+        if count == 1 { "" } else { "s" },
+        comparison.overhead(),
+        megabytes(plain.data),
+        megabytes(defended.data),
+    );
+    if let Some([median, p90, most]) = comparison.added_seconds() {
+        let mean = |seconds: f64| seconds / comparison.waits() as f64;
+        text += &format!(
+            "\nMean wait: {:.2} s undefended, {:.2} s defended\n\
+             Seconds added: {median:.2} at the median, {p90:.2} at the 90th percentile, {most:.2} at most",
+            mean(plain.seconds),
+            mean(defended.seconds),
+        );
+    }
+    text
+}

@@ -1,0 +1,46 @@
+//! The chosen profile, with its models and its link.
+
+use sad_infer::{ModelError, Models};
+use sad_proto::defense::{Caps, Plan, Profile};
+use sad_sim::{NetworkPath, Outcome, SimError, Simulation, Workload, engine_seed, engines};
+
+use super::args::Args;
+
+pub struct Defender {
+    profile: Profile,
+    plan: Plan,
+    models: Models,
+    caps: Caps,
+    path: NetworkPath,
+    seed: u64,
+}
+
+impl Defender {
+    pub fn new(args: &Args, profile: Profile) -> Result<Self, ModelError> {
+        let models = Models::load(&args.models)?;
+        Ok(Self {
+            profile,
+            plan: models.plan(profile)?,
+            models,
+            caps: (args.max_rate).map_or_else(Caps::default, |max_rate| Caps { max_rate }),
+            path: args.path(),
+            seed: args.seed,
+        })
+    }
+
+    /// Carries the workload with this number, whose clock starts at `origin`.
+    pub fn defend(
+        &self,
+        number: usize,
+        workload: impl Workload,
+        origin: f64,
+    ) -> Result<Outcome, SimError> {
+        let seed = engine_seed(self.seed, number);
+        let engines = engines(self.profile, self.plan.clone(), self.caps, seed);
+        let simulation = Simulation::new(workload, engines, self.path).with_origin(origin);
+        simulation.play(|question| {
+            let answer = self.models.run(question);
+            answer.map_err(|error| SimError::Model(error.to_string()))
+        })
+    }
+}

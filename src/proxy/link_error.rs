@@ -1,0 +1,19 @@
+//! Why a link ended before both streams had.
+
+use std::io;
+
+use sad_proto::defense::Violation;
+use sad_proto::inference::InferenceError;
+use sad_proto::link::FrameError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LinkError {
+    #[error("the connection failed: {0}")]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Frame(#[from] FrameError),
+    #[error(transparent)]
+    Violation(#[from] Violation),
+    #[error(transparent)]
+    Inference(#[from] InferenceError),
+}

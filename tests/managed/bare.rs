@@ -19,7 +19,7 @@ fn cargo(arguments: &[&str]) -> String {
     let output = Command::new(env!("CARGO"))
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .args(arguments)
-        .args(["--frozen", "--package=sad-pt", "--no-default-features"])
+        .args(["--frozen", "--no-default-features"])
         .output()
         .unwrap();
     let errors = String::from_utf8_lossy(&output.stderr);

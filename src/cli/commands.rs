@@ -44,7 +44,7 @@ enum Command {
     Demo(demo::Args),
     /// Run pages, other uses or recorded traces through the proxy's own engine, on virtual time
     #[cfg(feature = "tools")]
-    Simulate(simulate::Args),
+    Simulate(Box<simulate::Args>),
     /// Run a private Tor network on loopback until standard input closes
     #[cfg(all(unix, feature = "tools"))]
     Testnet(testnet::Args),
@@ -71,7 +71,7 @@ pub fn main() -> ExitCode {
         Some(Command::Connect(args)) => connect::run(args),
         Some(Command::Manual(args)) => manual::run(args, Cli::command()),
         #[cfg(feature = "tools")]
-        Some(Command::Simulate(args)) => simulate::run(args),
+        Some(Command::Simulate(args)) => simulate::run(&args),
         #[cfg(all(unix, feature = "tools"))]
         Some(Command::Demo(args)) => demo::run(args),
         #[cfg(all(unix, feature = "tools"))]

@@ -14,12 +14,12 @@ pub use args::Args;
 use input::Input;
 
 /// Runs the command.
-pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
+pub fn run(args: &Args) -> Result<(), Box<dyn Error>> {
     let profile = args.profile.profile()?;
     args.check(profile)?;
-    let report = match Input::open(&args)? {
-        Input::Traces(file) => playback::run(&args, profile, *file)?,
-        Input::Runs(runs) => browse::run(&args, profile, &runs)?,
+    let report = match Input::open(args)? {
+        Input::Traces(file) => playback::run(args, profile, *file)?,
+        Input::Runs(runs) => browse::run(args, profile, &runs)?,
     };
     Ok(writeln!(io::stdout(), "{report}")?)
 }

@@ -15,6 +15,21 @@ pub struct Args {
     /// The bridge's options, such as models=FOLDER
     #[arg(long, default_value = "")]
     pub options: String,
+    /// The pages of `visits` [default: generated ones]
+    #[arg(long)]
+    pub pages: Option<std::path::PathBuf>,
+    /// How many of their sites to take
+    #[arg(long, default_value_t = 100)]
+    pub sites: usize,
+    /// Take only loads of this year; if repeated, the years share the sites evenly
+    #[arg(long)]
+    pub year: Vec<u16>,
+    /// Visits to each site
+    #[arg(long, default_value_t = 1)]
+    pub visits: usize,
+    /// Another seed gives other visits
+    #[arg(long, default_value_t = 0)]
+    pub seed: u64,
     /// cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -22,13 +37,15 @@ pub struct Args {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Measure {
+    /// Standard visits to many sites, with the models and with a fixed schedule
+    Visits,
     /// 100 MB each way at 50 Mbit/s
     Bulk,
-    /// Pages on fast, slow and distant links
+    /// A typical page on fast, slow and distant links
     Pages,
     /// tor's idle frames
     Idle,
-    /// A long stream and a long chat
+    /// A player, a polling tab and a chat
     Long,
     /// Greedy clients under an operator's caps
     Caps,

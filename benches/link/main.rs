@@ -10,6 +10,8 @@
 #[cfg(target_os = "linux")]
 mod args;
 #[cfg(target_os = "linux")]
+mod caps;
+#[cfg(target_os = "linux")]
 mod classify;
 #[cfg(target_os = "linux")]
 mod cost;
@@ -20,11 +22,13 @@ mod crowd;
 #[allow(dead_code, reason = "the tests use the rest")]
 mod harness;
 #[cfg(target_os = "linux")]
-mod living;
-#[cfg(target_os = "linux")]
 mod page;
 #[cfg(target_os = "linux")]
 mod pair;
+#[cfg(target_os = "linux")]
+mod play;
+#[cfg(target_os = "linux")]
+mod schedule;
 #[cfg(target_os = "linux")]
 mod soak;
 #[cfg(target_os = "linux")]
@@ -33,6 +37,10 @@ mod table;
 mod tap;
 #[cfg(target_os = "linux")]
 mod timing;
+#[cfg(target_os = "linux")]
+mod trial;
+#[cfg(target_os = "linux")]
+mod uses;
 
 #[cfg(target_os = "linux")]
 fn main() {
@@ -47,11 +55,12 @@ fn main() {
         &args.measures
     } {
         match measure {
-            Measure::Bulk => living::bulk(&args),
-            Measure::Pages => living::pages(&args),
-            Measure::Idle => living::idle(&args),
-            Measure::Long => living::long(&args),
-            Measure::Caps => living::caps(&args),
+            Measure::Visits => uses::visits(&args),
+            Measure::Bulk => uses::bulk(&args),
+            Measure::Pages => uses::pages(&args),
+            Measure::Idle => uses::idle(&args),
+            Measure::Long => uses::long(&args),
+            Measure::Caps => caps::run(&args),
             Measure::Timing => timing::real_against_dummies(&args),
             Measure::Crowd => crowd::run(&args),
             Measure::Cost => cost::run(&args),

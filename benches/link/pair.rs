@@ -3,12 +3,14 @@
 use std::ffi::OsString;
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::num::NonZeroU32;
 use std::path::Path;
 use std::process::Command;
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
+use sad_testnet::Shape;
 use tempfile::TempDir;
 
 use crate::harness::*;
@@ -16,12 +18,19 @@ use crate::harness::*;
 /// One Tor cell in a TLS record.
 pub const CELL: usize = 536;
 
+/// A good home line.
+pub const FAST: Shape = Shape {
+    delay: Duration::from_millis(25),
+    kbit: NonZeroU32::new(50_000),
+    queue: Duration::from_millis(50),
+};
+
 pub struct Pair {
     pub bridge: Transport,
     pub client: Transport,
     pub address: SocketAddr,
     socks: SocketAddr,
-    arguments: String,
+    pub arguments: String,
     orport: Mutex<TcpListener>,
     pub state: TempDir,
 }

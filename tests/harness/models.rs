@@ -99,7 +99,7 @@ fn write_paced(models: &Path, down: u16, up: u16, graph: impl Fn(usize) -> Vec<V
     );
 }
 
-fn write(folder: &Path, onnx: &[u8], entry: &str, table: &str) {
+pub fn write(folder: &Path, onnx: &[u8], entry: &str, table: &str) {
     let hash = digest(&SHA256, onnx);
     let hash: String = hash
         .as_ref()
@@ -113,7 +113,7 @@ fn write(folder: &Path, onnx: &[u8], entry: &str, table: &str) {
 }
 
 /// A model from `x` to `y` with these nodes and constants.
-fn model(inputs: usize, outputs: usize, parts: &[Vec<u8>]) -> Vec<u8> {
+pub fn model(inputs: usize, outputs: usize, parts: &[Vec<u8>]) -> Vec<u8> {
     let graph = [
         parts.concat(),
         text(2, "g"),
@@ -123,7 +123,7 @@ fn model(inputs: usize, outputs: usize, parts: &[Vec<u8>]) -> Vec<u8> {
     [number(1, 8), nested(7, &graph), nested(8, &[number(2, 17)])].concat()
 }
 
-fn node(operator: &str, inputs: &[&str], output: &str, attribute: &[Vec<u8>]) -> Vec<u8> {
+pub fn node(operator: &str, inputs: &[&str], output: &str, attribute: &[Vec<u8>]) -> Vec<u8> {
     let mut fields: Vec<_> = inputs.iter().map(|name| text(1, name)).collect();
     fields.extend([text(2, output), text(4, operator)]);
     if !attribute.is_empty() {
@@ -146,7 +146,7 @@ fn port(field: usize, name: &str, kind: usize, shape: &[Vec<u8>]) -> Vec<u8> {
     nested(field, &[text(1, name), nested(2, &[tensor])])
 }
 
-fn tensor(name: &str, shape: &[usize], values: &[f32]) -> Vec<u8> {
+pub fn tensor(name: &str, shape: &[usize], values: &[f32]) -> Vec<u8> {
     let shape = shape.iter().flat_map(|&size| number(1, size)).collect();
     let values = values
         .iter()

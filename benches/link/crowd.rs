@@ -17,8 +17,8 @@ use tempfile::TempDir;
 use crate::args::Args;
 use crate::harness::managed;
 use crate::harness::models::write_steady;
-use crate::page::{HEAVY, MEDIAN, Page};
 use crate::pair::{CELL, Pair, carry, in_parallel, pause, quantile, sad_pt};
+use crate::rounds::{HEAVY, MEDIAN, Rounds};
 use crate::table::table;
 use crate::tap;
 
@@ -82,7 +82,7 @@ pub fn run(args: &Args) {
     }
 }
 
-fn measure(args: &Args, clients: usize, page: &Page) {
+fn measure(args: &Args, clients: usize, page: &Rounds) {
     let models = TempDir::new().unwrap();
     write_models(models.path());
     let mut cores = [BRIDGES_CORE, OTHER_CORE].into_iter();

@@ -22,11 +22,11 @@ mod crowd;
 #[allow(dead_code, reason = "the tests use the rest")]
 mod harness;
 #[cfg(target_os = "linux")]
-mod page;
-#[cfg(target_os = "linux")]
 mod pair;
 #[cfg(target_os = "linux")]
 mod play;
+#[cfg(target_os = "linux")]
+mod rounds;
 #[cfg(target_os = "linux")]
 mod schedule;
 #[cfg(target_os = "linux")]

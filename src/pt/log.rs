@@ -42,7 +42,7 @@ impl<S: Subscriber> Layer<S> for TorLog {
     }
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let mut message = Message::default();
+        let mut message = LogText::default();
         event.record(&mut message);
         let severity = match *event.metadata().level() {
             Level::ERROR => "error",
@@ -58,9 +58,9 @@ impl<S: Subscriber> Layer<S> for TorLog {
 }
 
 #[derive(Default)]
-struct Message(String);
+struct LogText(String);
 
-impl Visit for Message {
+impl Visit for LogText {
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
         let _ = match field.name() {
             "message" => write!(self.0, "{value:?}"),

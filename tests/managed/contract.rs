@@ -226,3 +226,10 @@ fn one_interrupt_drains_and_a_second_exits() {
     assert!(far.read(&mut [0]).is_err());
     assert_eq!(exit_code(&mut rig.bridge), Some(0));
 }
+
+#[test]
+fn what_the_other_crates_log_reaches_tor() {
+    let site = BridgeHost::new();
+    site.start("backend=builtin")
+        .line_with("inference backend: builtin");
+}

@@ -185,24 +185,34 @@ fn huge_settings_model_key_and_replay_files_are_not_read_to_their_ends() {
 }
 
 #[test]
-fn a_trace_file_that_claims_a_huge_array_is_refused() {
-    for (values, cause) in [
-        (1_u64 << 40, "split the set"),
-        (200_000_000, "array `direction`"),
+fn a_trace_file_that_claims_a_huge_array_or_trace_is_refused() {
+    for (cells, cause) in [
+        (1_i64 << 40, "split the set"),
+        (240_000_000, "does not fit in memory"),
+        (1000, "array `direction`"),
     ] {
         let folder = tempfile::tempdir().unwrap();
         let [input, output] = ["in.npz", "out.npz"].map(|name| folder.path().join(name));
         let mut archive = zip::ZipWriter::new(File::create(&input).unwrap());
-        archive
-            .start_file("direction.npy", SimpleFileOptions::default())
-            .unwrap();
-        let header = format!("{{'descr': '<i8', 'fortran_order': False, 'shape': ({values},)}}\n");
-        let npy = [
-            b"\x93NUMPY\x01\0",
-            &[header.len() as u8, 0][..],
-            header.as_bytes(),
-        ];
-        archive.write_all(&npy.concat()).unwrap();
+        for (name, len, values) in [
+            ("direction", cells, &[][..]),
+            ("time", cells, &[]),
+            ("offsets", 2, &[0, cells]),
+            ("label", 1, &[0]),
+        ] {
+            archive
+                .start_file(format!("{name}.npy"), SimpleFileOptions::default())
+                .unwrap();
+            let header = format!("{{'descr': '<i8', 'fortran_order': False, 'shape': ({len},)}}\n");
+            let mut npy = [
+                b"\x93NUMPY\x01\0",
+                &[header.len() as u8, 0][..],
+                header.as_bytes(),
+            ]
+            .concat();
+            npy.extend(values.iter().flat_map(|value| value.to_le_bytes()));
+            archive.write_all(&npy).unwrap();
+        }
         archive.finish().unwrap();
         let mut command = Command::new("sh");
         command

@@ -3,7 +3,6 @@
 //! It never waits for a batch to fill: whatever arrives during one call makes up the next.
 
 use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::time::Duration;
 use std::{io, thread};
 
 use tokio::sync::oneshot;
@@ -15,8 +14,6 @@ use sad_proto::inference::InferenceError;
 const MAX_BATCH: usize = 1024;
 /// The most questions that may wait. A link has one at a time, so only a hung backend gets here.
 const MAX_WAITING: usize = 65_536;
-/// How long a link waits for an answer before it closes.
-const PATIENCE: Duration = Duration::from_secs(5);
 
 type Outputs = Result<Vec<f32>, InferenceError>;
 
@@ -29,7 +26,6 @@ struct Waiting {
 #[derive(Clone)]
 pub(super) struct Batcher {
     requests: SyncSender<Waiting>,
-    patience: Duration,
 }
 
 impl Batcher {
@@ -38,10 +34,7 @@ impl Batcher {
         thread::Builder::new()
             .name("inference".into())
             .spawn(move || serve(&queue, run))?;
-        Ok(Self {
-            requests,
-            patience: PATIENCE,
-        })
+        Ok(Self { requests })
     }
 
     pub async fn ask(&self, question: Question) -> Outputs {
@@ -49,10 +42,8 @@ impl Batcher {
         self.requests
             .try_send(Waiting { question, reply })
             .map_err(|_| InferenceError::Stalled)?;
-        match tokio::time::timeout(self.patience, answer).await {
-            Ok(Ok(answer)) => answer,
-            _ => Err(InferenceError::Stalled),
-        }
+        // The engine closes a link that waits too long for this.
+        answer.await.unwrap_or(Err(InferenceError::Stalled))
     }
 }
 
@@ -132,21 +123,15 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_backend_that_fails_or_hangs_gives_an_error() {
+    async fn a_backend_that_fails_or_dies_gives_an_error() {
         let failure = InferenceError::Failed("out of memory".into());
         let outcome = Err(failure.clone());
         let failing = Batcher::spawn(move |_, _| outcome.clone()).unwrap();
         assert_eq!(failing.ask(question(0, 1.0)).await, Err(failure));
 
-        let (_held, never) = mpsc::channel::<()>();
-        let mut hanging = Batcher::spawn(move |_, rows| {
-            let _ = never.recv();
-            Ok(rows.to_vec())
-        })
-        .unwrap();
-        hanging.patience = Duration::from_millis(20);
+        let dying = Batcher::spawn(|_, _| panic!("the backend crashed")).unwrap();
         assert_eq!(
-            hanging.ask(question(0, 1.0)).await,
+            dying.ask(question(0, 1.0)).await,
             Err(InferenceError::Stalled)
         );
     }

@@ -133,8 +133,7 @@ fn delay(text: &str) -> Result<Duration, String> {
 impl Args {
     /// Refuses what would lose a file, or be ignored.
     pub fn check(&self, profile: Profile) -> Result<(), &'static str> {
-        let outputs = [&self.output, &self.picks, &self.usage.undefended];
-        let files: Vec<_> = (outputs.into_iter().flatten().chain([&self.input]))
+        let files: Vec<_> = (self.outputs().chain([&self.input]))
             .map(|path| {
                 fs::canonicalize(path)
                     .or_else(|_| std::path::absolute(path))
@@ -148,6 +147,12 @@ impl Args {
         } else {
             Ok(())
         }
+    }
+
+    pub fn outputs(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.output, &self.picks, &self.usage.undefended]
+            .into_iter()
+            .flatten()
     }
 
     pub fn path(&self) -> NetworkPath {

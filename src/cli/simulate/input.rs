@@ -18,6 +18,11 @@ pub enum Input {
 
 impl Input {
     pub fn open(args: &Args) -> Result<Self, Box<dyn Error>> {
+        // As when a shell has made two files of `*.har`.
+        if let Some(output) = args.outputs().find(|output| holds_pages(output)) {
+            let output = output.display();
+            return Err(format!("{output} would be overwritten with traces; name an .npz, and give several pages as their folder").into());
+        }
         let spreads = args.spreads.spreads();
         spreads.validate()?;
         let Some(usage) = usage(args)? else {

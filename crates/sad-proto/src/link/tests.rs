@@ -27,12 +27,12 @@ fn unseal(mut unsealer: Unsealer, mut wire: &[u8]) -> Result<Vec<u8>, HandshakeE
     }
 }
 
-struct Pair {
+struct Ends {
     key: SecretKey,
     rng: ChaCha20Rng,
 }
 
-impl Pair {
+impl Ends {
     fn new() -> Self {
         let mut rng = ChaCha20Rng::from_seed([0; 32]);
         Self {
@@ -78,7 +78,7 @@ fn frame(session: &mut Session, payload: &[u8]) -> Frame {
 
 #[test]
 fn the_wire_matches_the_vectors_in_the_specification() {
-    let mut pair = Pair::new();
+    let mut pair = Ends::new();
     let (mut client, mut bridge, [hello, reply]) = pair.connect();
     let describe = |name: &str, bytes: &[u8]| {
         let hash = digest::digest(&digest::SHA256, bytes);
@@ -110,7 +110,7 @@ fn the_wire_matches_the_vectors_in_the_specification() {
 
 #[test]
 fn plain_snow_reads_the_handshake_and_the_frames_across_a_rekey() {
-    let mut pair = Pair::new();
+    let mut pair = Ends::new();
     let (client, hello) = pair.start();
     let builder = snow::Builder::new(noise::PATTERN.parse().expect("pattern"));
     let builder = builder.prologue(noise::PROLOGUE).expect("prologue");
@@ -137,7 +137,7 @@ fn plain_snow_reads_the_handshake_and_the_frames_across_a_rekey() {
 
 #[test]
 fn a_flipped_bit_anywhere_or_another_key_spoils_a_hello() {
-    let mut pair = Pair::new();
+    let mut pair = Ends::new();
     let (_, hello) = pair.start();
     for place in 0..hello.len() {
         let mut altered = hello.clone();
@@ -150,7 +150,7 @@ fn a_flipped_bit_anywhere_or_another_key_spoils_a_hello() {
 
 #[test]
 fn a_rewrapped_hello_keeps_its_stamp() {
-    let mut pair = Pair::new();
+    let mut pair = Ends::new();
     let (_, hello) = pair.start();
     let message = unseal(hello_unsealer(&pair.key), &hello).expect("message");
     let rewrapped = envelope::seal(pair.key.public(), envelope::HELLO, &message, &mut pair.rng);
@@ -160,7 +160,7 @@ fn a_rewrapped_hello_keeps_its_stamp() {
 
 #[test]
 fn the_bridge_line_alone_cannot_forge_a_reply() {
-    let mut pair = Pair::new();
+    let mut pair = Ends::new();
     let (client, _) = pair.start();
     let forged = envelope::seal(pair.key.public(), envelope::REPLY, &[9; 200], &mut pair.rng);
     assert_eq!(
@@ -171,7 +171,7 @@ fn the_bridge_line_alone_cannot_forge_a_reply() {
 
 #[test]
 fn an_unknown_version_or_profile_gets_a_refusal_that_says_so() {
-    let mut pair = Pair::new();
+    let mut pair = Ends::new();
     for (payload, refusal) in [
         (vec![2, 0, 0, 0, 0, 2, 2, 0], Refusal::Version(VERSION)),
         (vec![1, 0, 0, 0, 0, 3, 0, 0], Refusal::Profile),
@@ -189,7 +189,7 @@ fn an_unknown_version_or_profile_gets_a_refusal_that_says_so() {
 
 #[test]
 fn a_client_refuses_a_profile_that_it_did_not_name() {
-    let mut pair = Pair::new();
+    let mut pair = Ends::new();
     let (client, hello) = pair.start();
     let weaker = Terms {
         profile: Profile::Paced(Level::Light),
@@ -205,7 +205,7 @@ fn a_client_refuses_a_profile_that_it_did_not_name() {
 
 #[test]
 fn arbitrary_messages_from_someone_with_the_bridge_line_are_refused() {
-    let mut pair = Pair::new();
+    let mut pair = Ends::new();
     for len in (0..100).chain([envelope::MAX_MESSAGE, envelope::MAX_MESSAGE + 1]) {
         // The zeros are a point of small order.
         let message: Vec<u8> = (0..len)
@@ -221,7 +221,7 @@ fn no_bit_of_a_handshake_or_a_dummy_is_biased() {
     const SAMPLES: usize = 600;
     /// The bytes that even the shortest handshake message has.
     const SHORTEST: usize = 146;
-    let mut pair = Pair::new();
+    let mut pair = Ends::new();
     let mut ones = vec![0_usize; 8 * (4 * SHORTEST + 2 * FRAME_LEN)];
     let mut lengths = std::collections::HashSet::new();
     for _ in 0..SAMPLES {
@@ -252,5 +252,5 @@ fn nothing_that_holds_a_secret_can_be_printed() {
     assert_not_impl_any!(Opener: Debug, Display);
     assert_not_impl_any!(ClientHandshake: Debug, Display);
     assert_not_impl_any!(Hello: Debug, Display);
-    assert_eq!(format!("{:?}", Pair::new().key.public()), "PublicKey(..)");
+    assert_eq!(format!("{:?}", Ends::new().key.public()), "PublicKey(..)");
 }

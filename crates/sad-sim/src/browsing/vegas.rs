@@ -126,13 +126,12 @@ mod tests {
     }
 
     #[test]
-    fn slow_start_doubles_until_its_cap_and_then_adds_half_the_cap() {
+    fn slow_start_doubles_until_its_cap_and_then_grows_by_less() {
         let windows = windows(1_000_000, 6);
         assert_eq!(windows[..3], [124, 248, 496]);
-        assert!(
-            (280..=320).contains(&(windows[5] - windows[4])),
-            "{windows:?}"
-        );
+        // Each of a round's SENDMEs adds 31 × cap / (2 × window), so its square grows by cap × window.
+        let expected = (windows[4] * (windows[4] + SLOW_START_CAP)).isqrt();
+        assert!(windows[5].abs_diff(expected) < 10, "{windows:?}");
     }
 
     #[test]

@@ -16,7 +16,7 @@ pub struct Column<T: AutoSerialize> {
 }
 
 /// A finished array.
-pub struct Entry(&'static str, File);
+pub struct Finished(&'static str, File);
 
 impl<T: AutoSerialize> Column<T> {
     /// It waits beside `target`, where there is room for it.
@@ -34,15 +34,15 @@ impl<T: AutoSerialize> Column<T> {
         self.npy.extend(values)
     }
 
-    pub fn finish(mut self) -> io::Result<Entry> {
+    pub fn finish(mut self) -> io::Result<Finished> {
         self.npy.finish()?;
         self.file.rewind()?;
-        Ok(Entry(self.name, self.file))
+        Ok(Finished(self.name, self.file))
     }
 }
 
 /// Replaces `target` only with a finished file.
-pub fn pack(target: &Path, entries: impl IntoIterator<Item = Entry>) -> io::Result<()> {
+pub fn pack(target: &Path, entries: impl IntoIterator<Item = Finished>) -> io::Result<()> {
     // File::create gives the usual permissions, where a temporary file's are private.
     let file =
         tempfile::Builder::new().make_in(folder_of(target), |name| File::create_new(name))?;
@@ -50,7 +50,7 @@ pub fn pack(target: &Path, entries: impl IntoIterator<Item = Entry>) -> io::Resu
     let options = SimpleFileOptions::default()
         .compression_method(CompressionMethod::Stored)
         .large_file(true);
-    for Entry(name, file) in entries {
+    for Finished(name, file) in entries {
         archive.start_file(format!("{name}.npy"), options)?;
         io::copy(
             &mut io::BufReader::with_capacity(1 << 20, file),

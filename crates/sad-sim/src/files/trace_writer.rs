@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::error::FileError;
-use super::npz_writer::{Column, Entry, pack};
+use super::npz_writer::{Column, Finished, pack};
 use crate::outcome::Frame;
 use crate::symbol::Symbol;
 
@@ -111,7 +111,7 @@ impl Loads {
         self.label.extend([label])
     }
 
-    fn pack(self, others: impl IntoIterator<Item = Entry>) -> io::Result<()> {
+    fn pack(self, others: impl IntoIterator<Item = Finished>) -> io::Result<()> {
         let own = [
             self.time.finish()?,
             self.offsets.finish()?,

@@ -8,7 +8,7 @@ mod graph_line;
 mod har;
 mod limits;
 mod reader;
-mod recording;
+mod saved;
 mod sites;
 
 pub use error::{PageError, Problem};

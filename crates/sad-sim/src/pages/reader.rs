@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::error::{PageError, Problem};
 use super::limits::MAX_FILE_REQUESTS;
-use super::recording::{Recording, SiteName};
+use super::saved::{SavedPage, SiteName};
 use super::{files, graph_line, har, sites};
 use crate::page::Page;
 
@@ -19,15 +19,15 @@ use crate::page::Page;
 /// named twice is read once.
 pub fn read(paths: &[PathBuf]) -> Result<Vec<Page>, PageError> {
     let mut seen = HashSet::new();
-    let mut recordings = Vec::new();
+    let mut saved = Vec::new();
     for path in paths {
         for file in files::list(path).map_err(in_file(path))? {
             if seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())) {
-                recordings.extend(read_file(&file, seen.len()).map_err(in_file(&file))?);
+                saved.extend(read_file(&file, seen.len()).map_err(in_file(&file))?);
             }
         }
     }
-    Ok(sites::number(recordings))
+    Ok(sites::number(saved))
 }
 
 fn in_file(path: &Path) -> impl Fn(Problem) -> PageError {
@@ -47,8 +47,8 @@ struct Object {
     requests: Option<graph_line::Requests>,
 }
 
-fn read_file(path: &Path, file: usize) -> Result<Vec<Recording>, Problem> {
-    let mut recordings = Vec::new();
+fn read_file(path: &Path, file: usize) -> Result<Vec<SavedPage>, Problem> {
+    let mut saved = Vec::new();
     let mut requests = 0;
     let mut text = files::open(path)?;
     if text.fill_buf()?.trim_ascii_start().starts_with(b"[") {
@@ -58,8 +58,8 @@ fn read_file(path: &Path, file: usize) -> Result<Vec<Recording>, Problem> {
     for (count, object) in (1..).zip(objects) {
         let object = object?;
         let found = match (object.log, object.site, object.requests) {
-            (Some(log), ..) => har::recordings(log)?,
-            (None, Some(number), Some(requests)) => vec![Recording {
+            (Some(log), ..) => har::saved(log)?,
+            (None, Some(number), Some(requests)) => vec![SavedPage {
                 site: SiteName::Number { file, number },
                 year: object.year,
                 requests: requests.0,
@@ -70,10 +70,10 @@ fn read_file(path: &Path, file: usize) -> Result<Vec<Recording>, Problem> {
         if requests > MAX_FILE_REQUESTS {
             return Err(Problem::TooManyRequests);
         }
-        recordings.extend(found);
+        saved.extend(found);
     }
-    if recordings.is_empty() {
+    if saved.is_empty() {
         return Err(Problem::Empty);
     }
-    Ok(recordings)
+    Ok(saved)
 }

@@ -2,15 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::recording::{Recording, SiteName};
+use super::saved::{SavedPage, SiteName};
 use crate::page::Page;
 
 /// The first file to use a number keeps it, and every other site gets the lowest that is free.
-pub fn number(recordings: Vec<Recording>) -> Vec<Page> {
+pub fn number(saved: Vec<SavedPage>) -> Vec<Page> {
     let mut numbers = HashMap::new();
     let mut taken = HashSet::new();
-    for recording in &recordings {
-        if let SiteName::Number { file, number } = recording.site
+    for load in &saved {
+        if let SiteName::Number { file, number } = load.site
             && taken.insert(number)
         {
             numbers.insert(SiteName::Number { file, number }, number);
@@ -23,12 +23,10 @@ pub fn number(recordings: Vec<Recording>) -> Vec<Page> {
         }
         lowest
     };
-    let page = |recording: Recording| Page {
-        site: *numbers
-            .entry(recording.site)
-            .or_insert_with(&mut take_lowest),
-        year: recording.year,
-        requests: recording.requests,
+    let page = |load: SavedPage| Page {
+        site: *numbers.entry(load.site).or_insert_with(&mut take_lowest),
+        year: load.year,
+        requests: load.requests,
     };
-    recordings.into_iter().map(page).collect()
+    saved.into_iter().map(page).collect()
 }

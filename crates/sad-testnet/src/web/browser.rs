@@ -13,7 +13,7 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use super::content::{self, Content};
+use super::bodies::{self, Bodies};
 use crate::error::TestnetError;
 
 /// As in Firefox and Chromium.
@@ -23,7 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// Returns the number of bytes checked, once every request has ended.
 pub async fn load(
     page: &Page,
-    content: &Arc<Content>,
+    bodies: &Arc<Bodies>,
     socks: SocketAddr,
     port: u16,
 ) -> Result<usize, TestnetError> {
@@ -34,12 +34,12 @@ pub async fn load(
     loop {
         let requests = page.requests.iter().enumerate();
         for (index, request) in requests.filter(|(_, request)| request.parent == ended) {
-            let new = || Arc::new(Origin::new(socks, port));
+            let new = || Arc::new(Pool::new(socks, port));
             let origin = origins.entry(request.origin).or_insert_with(new).clone();
-            let (content, think) = (content.clone(), request.think);
+            let (bodies, think) = (bodies.clone(), request.think);
             fetches.spawn(async move {
                 sleep(think).await;
-                (index, origin.fetch(index, content.response(index)).await)
+                (index, origin.fetch(index, bodies.response(index)).await)
             });
         }
         let Some(fetch) = fetches.join_next().await else {
@@ -50,20 +50,20 @@ pub async fn load(
             path: format!("/{index}"),
             cause: error.to_string(),
         })?;
-        checked += content.response(index).len();
+        checked += bodies.response(index).len();
         ended = Some(index);
     }
 }
 
 /// The connections to one origin.
-struct Origin {
+struct Pool {
     socks: SocketAddr,
     port: u16,
     turns: Semaphore,
     idle: Mutex<Vec<TcpStream>>,
 }
 
-impl Origin {
+impl Pool {
     fn new(socks: SocketAddr, port: u16) -> Self {
         Self {
             socks,
@@ -91,7 +91,7 @@ impl Origin {
             Some(stream) => stream,
             None => self.connect().await?,
         };
-        stream.write_all(content::request(index).as_bytes()).await?;
+        stream.write_all(bodies::request(index).as_bytes()).await?;
         let mut response = vec![0; len];
         stream.read_exact(&mut response).await?;
         self.idle.lock().await.push(stream);
@@ -145,7 +145,7 @@ mod tests {
 
     /// A SOCKS port that answers the requests itself.
     struct Proxy {
-        content: Arc<Content>,
+        bodies: Arc<Bodies>,
         connections: AtomicUsize,
         asked: Mutex<Vec<usize>>,
         /// The six requests after the first are answered only when all of them are open.
@@ -161,7 +161,7 @@ mod tests {
                 .await?;
             stream.read_exact(&mut [0; 13]).await?;
             loop {
-                let mut request = content::request(0).into_bytes();
+                let mut request = bodies::request(0).into_bytes();
                 stream.read_exact(&mut request).await?;
                 let index = usize::from(request[5] - b'0');
                 let mut asked = self.asked.lock().await;
@@ -171,7 +171,7 @@ mod tests {
                 if held {
                     self.together.wait().await;
                 }
-                let mut response = self.content.response(index).to_vec();
+                let mut response = self.bodies.response(index).to_vec();
                 response[2_999] ^= u8::from(self.spoiled == Some(index));
                 stream.write_all(&response).await?;
             }
@@ -181,7 +181,7 @@ mod tests {
     async fn load_ten(spoiled: Option<usize>) -> (Result<usize, TestnetError>, Arc<Proxy>) {
         let page = page([&[(0, None)][..], &[(0, Some(0)); 8], &[(1, Some(8))]].concat());
         let proxy = Arc::new(Proxy {
-            content: Arc::new(Content::of(&page)),
+            bodies: Arc::new(Bodies::of(&page)),
             connections: AtomicUsize::new(0),
             asked: Mutex::default(),
             together: Barrier::new(6),
@@ -191,7 +191,7 @@ mod tests {
         let (socks, _task) = serve_each(move |stream| served.clone().respond(stream))
             .await
             .unwrap();
-        (load(&page, &proxy.content, socks, 80).await, proxy)
+        (load(&page, &proxy.bodies, socks, 80).await, proxy)
     }
 
     #[tokio::test]

@@ -1,7 +1,7 @@
 //! A web site on loopback, and a browser that checks every byte it fetches from it.
 
+mod bodies;
 mod browser;
-mod content;
 
 use std::io;
 use std::net::SocketAddr;
@@ -14,12 +14,12 @@ use tokio::task::JoinSet;
 
 use crate::error::TestnetError;
 use crate::loopback::serve_each;
-use content::Content;
+use bodies::Bodies;
 
 /// Serves a page until it is dropped. One port stands for all of its origins.
 pub struct Site {
     page: Page,
-    content: Arc<Content>,
+    bodies: Arc<Bodies>,
     address: SocketAddr,
     _task: JoinSet<()>,
 }
@@ -32,12 +32,12 @@ impl Site {
 
     /// The same for any page.
     pub async fn serve(page: Page) -> io::Result<Self> {
-        let content = Arc::new(Content::of(&page));
-        let served = content.clone();
+        let bodies = Arc::new(Bodies::of(&page));
+        let served = bodies.clone();
         let (address, task) = serve_each(move |stream| respond(stream, served.clone())).await?;
         Ok(Self {
             page,
-            content,
+            bodies,
             address,
             _task: task,
         })
@@ -50,12 +50,12 @@ impl Site {
 
     /// Loads the whole page through a SOCKS5 port and returns the number of bytes checked.
     pub async fn load(&self, socks: SocketAddr) -> Result<usize, TestnetError> {
-        browser::load(&self.page, &self.content, socks, self.address.port()).await
+        browser::load(&self.page, &self.bodies, socks, self.address.port()).await
     }
 }
 
 /// Answers one request after another, until the browser closes the connection.
-async fn respond(stream: TcpStream, content: Arc<Content>) -> io::Result<()> {
+async fn respond(stream: TcpStream, bodies: Arc<Bodies>) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let mut lines = BufReader::new(stream).lines();
     while let Some(request) = lines.next_line().await? {
@@ -64,7 +64,7 @@ async fn respond(stream: TcpStream, content: Arc<Content>) -> io::Result<()> {
             .await?
             .is_some_and(|header| !header.is_empty())
         {}
-        let response = content.answer(&request);
+        let response = bodies.answer(&request);
         lines.get_mut().write_all(response).await?;
     }
     Ok(())

@@ -11,7 +11,7 @@ use super::parents;
 use crate::page::Request;
 use crate::pages::error::Problem;
 use crate::pages::limits::{MAX_PAGE_REQUESTS, MAX_RESPONSE_BYTES, MAX_THINK};
-use crate::pages::recording::{Recording, SiteName};
+use crate::pages::saved::{SavedPage, SiteName};
 
 /// With no load event, a page is loaded once this share of its bytes has arrived.
 const MOST_BYTES: f64 = 0.95;
@@ -21,7 +21,7 @@ const AFTERMATH: f64 = 5_000.0;
 const ROUNDING: f64 = 2.0;
 
 /// None if all of it came from the cache.
-pub fn recording(load: &Load) -> Result<Option<Recording>, Problem> {
+pub fn saved_page(load: &Load) -> Result<Option<SavedPage>, Problem> {
     let entries = &load.entries;
     let first = &entries[0];
     let (Some(site), Some(loaded)) = (&first.origin, loaded(load)) else {
@@ -54,7 +54,7 @@ pub fn recording(load: &Load) -> Result<Option<Recording>, Problem> {
             counts: entry.end() <= loaded + ROUNDING && !entry.is_websocket(),
         });
     }
-    Ok(Some(Recording {
+    Ok(Some(SavedPage {
         site: SiteName::Host(site.host().into()),
         year: Offset::UTC.to_datetime(first.began).year().try_into().ok(),
         requests,

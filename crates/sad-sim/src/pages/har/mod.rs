@@ -10,16 +10,16 @@ mod url;
 pub use loads::Log;
 
 use super::error::Problem;
-use super::recording::Recording;
+use super::saved::SavedPage;
 
 /// The log's page loads, in the order in which they began.
-pub fn recordings(log: Log) -> Result<Vec<Recording>, Problem> {
-    let mut recordings = Vec::new();
+pub fn saved(log: Log) -> Result<Vec<SavedPage>, Problem> {
+    let mut saved = Vec::new();
     for load in log.loads() {
-        recordings.extend(graph::recording(&load)?);
+        saved.extend(graph::saved_page(&load)?);
     }
-    if recordings.is_empty() {
+    if saved.is_empty() {
         return Err(Problem::NoLoad);
     }
-    Ok(recordings)
+    Ok(saved)
 }

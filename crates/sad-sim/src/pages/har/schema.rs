@@ -59,11 +59,11 @@ pub struct HarEntry {
 #[derive(Deserialize)]
 pub struct HarRequest {
     pub url: String,
-    headers: Option<AtMost<Header, MAX_LIST>>,
+    headers: Option<AtMost<HttpHeader, MAX_LIST>>,
 }
 
 #[derive(Deserialize)]
-struct Header {
+struct HttpHeader {
     name: String,
     value: Option<String>,
 }

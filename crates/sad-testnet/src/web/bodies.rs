@@ -7,9 +7,9 @@ use sad_sim::Page;
 const NOT_FOUND: &[u8] = b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n";
 
 /// Every response, made in advance so that a load does not wait for it.
-pub struct Content(Vec<Vec<u8>>);
+pub struct Bodies(Vec<Vec<u8>>);
 
-impl Content {
+impl Bodies {
     pub fn of(page: &Page) -> Self {
         let requests = page.requests.iter().zip(0..);
         let responses = requests.map(|(request, seed)| response(request.bytes as usize, seed));

@@ -2,7 +2,7 @@
 
 use crate::page::Request;
 
-pub struct Recording {
+pub struct SavedPage {
     pub site: SiteName,
     pub year: Option<u16>,
     pub requests: Vec<Request>,

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crate::pair::{CELL, Link};
 
 /// 1 MB from a quick server, across the rest of a circuit.
-pub const HEAVY: Page = Page {
+pub const HEAVY: Rounds = Rounds {
     name: "1 MB in 4 rounds",
     rounds: &[
         (1600, 5000),
@@ -18,20 +18,20 @@ pub const HEAVY: Page = Page {
     wait: Duration::from_millis(350),
 };
 /// The size and length of the median load of Wang et al. (2014): 1,092 cells in 14 seconds.
-pub const MEDIAN: Page = Page {
+pub const MEDIAN: Rounds = Rounds {
     name: "0.6 MB in 14 rounds",
     rounds: &[(7 * CELL, 71 * CELL); 14],
     wait: Duration::from_secs(1),
 };
 
-pub struct Page {
+pub struct Rounds {
     pub name: &'static str,
     pub rounds: &'static [(usize, usize)],
     /// Between a request's arrival and its response.
     wait: Duration,
 }
 
-impl Page {
+impl Rounds {
     /// Returns the seconds that it took.
     pub fn load<T>(
         &self,

@@ -16,6 +16,9 @@ pub enum SimError {
     /// The link went quiet with cells still to send.
     #[error("the link went quiet with cells undelivered")]
     Stalled,
+    /// A baseline's parameters would keep it going almost for ever.
+    #[error("it takes over {0} slots")]
+    Endless(usize),
     /// One load is too long for the memory that this process may have.
     #[error("it does not fit in memory; cut it into shorter ones")]
     Memory(#[from] TryReserveError),

@@ -3,6 +3,7 @@
 //! A [`Workload`] is what the link carries: a [`Recording`], or [`Browsing`] by a script. It crosses
 //! sad-pt's own engines in a [`Simulation`], or any other defense through [`Slots`].
 
+pub mod baselines;
 mod browsing;
 mod comparison;
 mod error;

@@ -1,0 +1,48 @@
+//! Published defenses that hold cells back, on the same link as ours.
+
+mod fixed_rate;
+mod link;
+mod regulator;
+
+pub use fixed_rate::{FixedRate, Stop};
+pub use regulator::Regulator;
+
+use crate::error::SimError;
+use crate::outcome::Outcome;
+use crate::path::NetworkPath;
+use crate::workload::Workload;
+use link::Link;
+
+/// A defense with its parameters, and with all that it leaves to chance drawn.
+#[derive(Clone, Copy, Debug)]
+pub enum Baseline {
+    /// BuFLO, Tamaraw, or Tamaraw with an idle stop.
+    FixedRate(FixedRate),
+    /// RegulaTor.
+    Regulator(Regulator),
+}
+
+impl Baseline {
+    /// Names a parameter that makes no sense.
+    pub fn validate(&self) -> Result<(), &'static str> {
+        match self {
+            Self::FixedRate(defense) => defense.validate(),
+            Self::Regulator(defense) => defense.validate(),
+        }
+    }
+
+    /// Carries `workload`, whose clock starts at `origin`. The parameters must be valid.
+    pub fn defend(
+        &self,
+        workload: impl Workload,
+        path: NetworkPath,
+        origin: f64,
+    ) -> Result<Outcome, SimError> {
+        let mut link = Link::new(workload, path, origin);
+        match self {
+            Self::FixedRate(defense) => defense.run(&mut link, path.round_trip.as_secs_f64())?,
+            Self::Regulator(defense) => defense.run(&mut link)?,
+        }
+        link.finish()
+    }
+}

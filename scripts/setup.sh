@@ -90,6 +90,7 @@ need_onnxruntime() {
 }
 
 need_lab() {
+    need_compiler
     if [ -z "${SAD_PT_VENV:-}" ]; then
         SAD_PT_VENV=$root/lab/.venv
         # The copy of the lock file marks an installation that finished.
@@ -98,10 +99,14 @@ need_lab() {
             say "Installing the lab's Python packages into lab/.venv"
             python3 -m venv "$SAD_PT_VENV"
             "$SAD_PT_VENV/bin/pip" install -q --no-compile -r "$root/lab/requirements.lock"
-            "$SAD_PT_VENV/bin/pip" install -q --no-deps -e "$root/lab"
+            # With the locked maturin, which pip would otherwise fetch anew.
+            PATH=$SAD_PT_VENV/bin:$PATH "$SAD_PT_VENV/bin/pip" install -q --no-deps --no-build-isolation -e "$root/lab"
             cp "$root/lab/requirements.lock" "$SAD_PT_VENV/"
         fi
     fi
+    # Into lab/src, optimised, and quick if no Rust has changed. It installs nothing in the environment.
+    say "Building the simulator for the lab"
+    (cd "$root/lab" && VIRTUAL_ENV=$SAD_PT_VENV "$SAD_PT_VENV/bin/maturin" develop -q --skip-install >&2)
     export SAD_PT_VENV PYTHONPATH=$root/lab/src
 }
 

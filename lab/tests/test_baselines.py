@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 
+from sadlab import _sim
 from sadlab.defenses import BASELINES, buflo, constant_rate, dfd, front, regulator, tamaraw
 from sadlab.defenses.regulator import HEAVY
-from sadlab.defenses.replay import CIRCUIT_RTT, fill_slot, finished, next_ready, replayed, waiting
 from sadlab.overhead import overhead
+from sadlab.simulator import observed, recordings
 from sadlab.traces import DOWN, UP, TraceError, Traces, offsets_of
 
+CIRCUIT_RTT = 0.4
 DELAYING = ["buflo", "tamaraw", "tamaraw-idle", "regulator-light", "regulator-heavy"]
 
 
@@ -37,39 +39,50 @@ def real_times(traces, direction, index=0):
     return one.time[one.real_mask() & (one.direction == direction)].astype(float)
 
 
-def holding(up_seconds):
-    def send(wire, load, start, rng):
-        while not finished(load):
-            up_at, down_at = next_ready(load, UP) + up_seconds, next_ready(load, DOWN)
-            fill_slot(load, wire, UP if up_at <= down_at else DOWN, min(up_at, down_at))
-
-    return replayed("holding", send)
-
-
-def test_a_defense_that_holds_nothing_adds_no_time(pages):
-    defended = holding(0.0)(pages, 0)
-    assert np.array_equal(defended.time, pages.time)
-    assert overhead(pages, defended).time == 0
+def test_a_link_that_holds_nothing_adds_no_time(pages):
+    carried = observed(_sim.carry(recordings(pages)), pages.label)
+    assert carried.time == pytest.approx(pages.time, abs=1e-5)
+    assert overhead(pages, carried).time == pytest.approx(0, abs=1e-6)
 
 
 def test_a_held_request_delays_its_reply_and_what_follows():
-    page = loads([(0, UP), (0.25, DOWN), (0.5, DOWN), (0.75, UP), (1, DOWN), (1.5, DOWN)])
-    defended = holding(1.0)(page, 0)
-    assert real_times(defended, UP).tolist() == [1, 2.75]
-    # The first is too early to be a reply, and the third still answers the first request.
-    assert real_times(defended, DOWN).tolist() == [0.25, 1.5, 2, 3.5]
+    page = loads([(0, UP), (0.25, UP), (0.5, DOWN), (0.75, DOWN), (1, UP), (1.5, DOWN)])
+    defended = tamaraw(up_interval=1, down_interval=0.001, multiple=1)(page, 0)
+    assert real_times(defended, UP).tolist() == [0, 1, 2]
+    # The first answers the first request, which was not held.
+    assert real_times(defended, DOWN) == pytest.approx([0.5, 1.5, 2.5], abs=0.002)
 
 
-def test_cells_wait_only_once_their_cause_has_been_sent():
-    queues = []
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: buflo(0),
+        lambda: buflo(float("nan")),
+        lambda: buflo(least_seconds=float("inf")),
+        lambda: tamaraw(multiple=0),
+        lambda: constant_rate(100, idle_seconds=-1),
+        lambda: regulator(HEAVY._replace(decay=2)).schedules(1, np.random.default_rng(0)),
+    ],
+)
+def test_senseless_parameters_are_refused(make):
+    with pytest.raises(_sim.SimError, match="must be"):
+        make()
 
-    def send(wire, load, start, rng):
-        queues.append(waiting(load, DOWN, 10.0))
-        fill_slot(load, wire, UP, 10.0)
-        queues.extend(waiting(load, DOWN, now) for now in (10.5, 11.0, 12.0))
 
-    replayed("counting", send)(loads([(0, UP), (1, DOWN), (1, DOWN), (2, DOWN)]), 0)
-    assert queues == [0, 0, 2, 3]
+def test_a_defense_that_would_never_end_is_stopped():
+    endless = regulator(HEAVY._replace(surge_rate=1e300, decay=1, budget=0))
+    with pytest.raises(TraceError, match=r"RegulaTor: load 0: it takes over \d+ slots"):
+        endless(loads([(0, DOWN)] * 20 + [(5, DOWN)]), 0)
+
+
+def test_regulator_draws_one_budget_for_each_load_in_turn():
+    defended = regulator()(loads(*[[(0, DOWN)] * 20 + [(200, DOWN)]] * 3), 7)
+    dummies = np.add.reduceat(
+        ~defended.real & (defended.direction == DOWN), defended.offsets[:-1], dtype=int
+    )
+    assert (
+        dummies.tolist() == (np.random.default_rng(7).random(3) * HEAVY.budget).astype(int).tolist()
+    )
 
 
 @pytest.mark.parametrize("name", DELAYING)

@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tqdm import trange
 
 from sadlab import store
 from sadlab.attacks import ATTACKS
-from sadlab.attacks.base import Budget, Classifier, Lesson
+from sadlab.attacks.base import Budget, Classifier, Extract, Lesson, Table
 from sadlab.defenses import Defense
 from sadlab.errors import LabError
 from sadlab.overhead import Overhead, overhead
@@ -84,10 +85,19 @@ class Attacker:
         if self.warm_start:
             _ = self.warm_start.classifier
         keep = self.budget.copies is not None
+
+        def tables(extract: Extract, copies: int, varied: bool) -> list[Table]:
+            numbers = trange(copies, desc=self.attack, disable=None, leave=False)
+            return [
+                extract(self.arena.varied(copy) if varied else self.arena.training(copy, keep))
+                for copy in numbers
+            ]
+
         return attack.fit(
             Lesson(
-                training=lambda copy: self.arena.training(copy, keep),
-                varied=self.arena.varied,
+                training=lambda copy: [self.arena.training(copy, keep)],
+                tables=tables,
+                labels=self.arena.traces.label[self.arena.split.train],
                 validation=self.arena.validation,
                 sites=self.arena.sites,
                 budget=self.budget,

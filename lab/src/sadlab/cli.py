@@ -5,11 +5,13 @@ import importlib
 import sys
 from collections.abc import Sequence
 
+from sadlab._sim import SimError
 from sadlab.errors import LabError
 
 # Name: (module, summary). Each module has add_arguments(parser) and run(args). Only the chosen
 # one is imported, because PyTorch takes seconds to load.
 COMMANDS: dict[str, tuple[str, str]] = {
+    "evaluate": ("sadlab.commands.evaluate", "print a defense's time, data and accuracy on pages"),
     "train": ("sadlab.commands.train", "train and export the submodels of the paper profile"),
     "train-paced": ("sadlab.commands.train_paced", "train and export the paced profile's models"),
     "report-paced": ("sadlab.commands.report_paced", "judge the paced models by site and by load"),
@@ -33,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     try:
         args.run(args)
-    except (LabError, OSError) as error:
+    except (LabError, SimError, OSError) as error:
         print(f"sad-lab: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -42,18 +42,27 @@ class Engine:
     models: Path | None = None
     picks: Path | None = None
 
+    @property
+    def has_picks(self) -> bool:
+        return self.profile != "paper"
+
     def __call__(self, traces: Traces, seed: int) -> Traces:
         traces.require_time("sad-pt simulate")
+        with tempfile.TemporaryDirectory(prefix="sadlab-") as folder:
+            plain, defended = Path(folder, "plain.npz"), Path(folder, "defended.npz")
+            traces.save(plain)
+            self.simulate(plain, defended, seed)
+            return Traces.load(defended)
+
+    def simulate(self, source: Path, defended: Path, seed: int, *other_flags: str) -> str:
+        """Runs the command on a file of traces or of pages, and returns what it printed."""
         flags = [
             f"--{name.replace('_', '-')}={value}"
             for name, value in {**vars(self), "seed": seed}.items()
             if value is not None
         ]
-        with tempfile.TemporaryDirectory(prefix="sadlab-") as folder:
-            plain, defended = Path(folder, "plain.npz"), Path(folder, "defended.npz")
-            traces.save(plain)
-            command = [find_binary(), "simulate", str(plain), str(defended), *flags]
-            done = subprocess.run(command, capture_output=True, text=True, check=False)
-            if done.returncode != 0:
-                raise LabError(f"sad-pt simulate failed ({done.returncode}): {done.stderr.strip()}")
-            return Traces.load(defended)
+        command = [find_binary(), "simulate", str(source), str(defended), *flags, *other_flags]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            raise LabError(f"sad-pt simulate failed ({done.returncode}): {done.stderr.strip()}")
+        return done.stdout

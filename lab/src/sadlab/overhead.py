@@ -1,12 +1,11 @@
-"""What a defense costs, summed over a whole set before dividing."""
-
-from __future__ import annotations
+"""What a defense costs on traces, summed over a whole set before dividing."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sadlab import _sim
 from sadlab.traces import Traces
 
 
@@ -27,18 +26,14 @@ def overhead(original: Traces, defended: Traces) -> Overhead:
             f"the defended set has {real} real cells in {len(defended)} traces, "
             f"but the original has {expected} in {len(original)}"
         )
-    bandwidth = len(defended.direction) / real - 1
-    if original.time is None or defended.time is None:
-        return Overhead(bandwidth, None)
-    start = original.time[original.offsets[:-1]].sum(dtype=np.float64)
-    recorded = last_real_time(original).sum() - start
-    added = (last_real_time(defended) - last_real_time(original)).sum()
-    return Overhead(bandwidth, float(added / recorded) if recorded > 0 else None)
+    bandwidth, time = _sim.trace_overhead(_arrays(original), _arrays(defended))
+    return Overhead(bandwidth, None if defended.time is None else time)
 
 
-def last_real_time(traces: Traces) -> NDArray[np.float64]:
-    """When each load's last real cell passed, on the set's own clock."""
-    time = traces.require_time("the time overhead")
-    if traces.real is not None:
-        time = np.where(traces.real, time, np.float32(-np.inf))
-    return np.maximum.reduceat(time, traces.offsets[:-1]).astype(np.float64)
+def _arrays(traces: Traces) -> tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.int64]]:
+    time = np.zeros(len(traces.direction), np.float32) if traces.time is None else traces.time
+    return (
+        np.ascontiguousarray(time, np.float32),
+        np.ascontiguousarray(traces.real_mask(), np.bool_),
+        np.ascontiguousarray(traces.offsets, np.int64),
+    )

@@ -1,30 +1,24 @@
 """What every attack is given, and what it returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
+from numpy.typing import NDArray
 
 from sadlab.traces import UNMONITORED, Traces
 
 Scores = NDArray[np.float32]
+# One row of features for each trace.
+Table = NDArray[np.float32]
+Extract = Callable[[Traces], Table]
 
 
-def targets_of(traces: Traces, sites: NDArray[np.int32]) -> NDArray[np.int64]:
-    """Each trace's position in `sites`, or the next one if it is unmonitored."""
-    return np.where(traces.label == UNMONITORED, len(sites), np.searchsorted(sites, traces.label))
-
-
-def forest_scores(forest: BaseEstimator, rows: ArrayLike, classes: int) -> Scores:
-    """A fitted forest's votes, with zeros for the classes that it never met."""
-    votes = forest.predict_proba(rows)
-    scores = np.zeros((len(votes), classes), np.float32)
-    scores[:, forest.classes_] = votes
-    return scores
+def targets_of(labels: NDArray[np.int32], sites: NDArray[np.int32]) -> NDArray[np.int64]:
+    """Each label's position in `sites`, or the next one if it is unmonitored."""
+    return np.where(labels == UNMONITORED, len(sites), np.searchsorted(sites, labels))
 
 
 @dataclass(frozen=True)
@@ -44,9 +38,13 @@ class Budget:
 class Lesson:
     """All that an attacker may learn from. The test loads are not here."""
 
-    training: Callable[[int], Traces]
-    # As `training`, but with each load sped up or slowed a little before it is defended.
-    varied: Callable[[int], Traces]
+    # The copy of the training loads with this number, in batches.
+    training: Callable[[int], Iterable[Traces]]
+    # The features of at most so many copies. With True, each load of a later copy is sped up or
+    # slowed a little before it is defended. Fresh visits need no copies, and give one table.
+    tables: Callable[[Extract, int, bool], list[Table]]
+    # Of the training loads, the same in every copy.
+    labels: NDArray[np.int32]
     validation: Traces
     sites: NDArray[np.int32]
     budget: Budget
@@ -57,12 +55,14 @@ class Lesson:
     def classes(self) -> int:
         return len(self.sites) + 1
 
-    def targets(self, traces: Traces) -> NDArray[np.int64]:
-        return targets_of(traces, self.sites)
+    @property
+    def training_targets(self) -> NDArray[np.int64]:
+        return targets_of(self.labels, self.sites)
 
     def accuracy(self, scores: Scores) -> float:
         """Of scores for the validation loads."""
-        return float(np.mean(scores.argmax(axis=1) == self.targets(self.validation)))
+        targets = targets_of(self.validation.label, self.sites)
+        return float(np.mean(scores.argmax(axis=1) == targets))
 
 
 class Classifier(Protocol):

@@ -1,7 +1,5 @@
 """CUMUL, k-FP and k-NN: attacks that learn from a table of features."""
 
-from collections.abc import Callable
-
 import numba
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +9,9 @@ from sklearn.svm import SVC
 from tqdm import tqdm
 
 from sadlab.attacks import features
-from sadlab.attacks.base import Classifier, Lesson, Scores, forest_scores
-from sadlab.attacks.features import MISSING, Table
+from sadlab.attacks.base import Classifier, Extract, Lesson, Scores, Table
+from sadlab.attacks.features import MISSING
+from sadlab.attacks.forest import Forest
 from sadlab.traces import Traces
 
 Targets = NDArray[np.int64]
@@ -20,13 +19,12 @@ Targets = NDArray[np.int64]
 MOST_COPIES = {"slim": 2, "published": 4}
 
 
-def training_table(lesson: Lesson, extract: Callable[[Traces], Table]) -> tuple[Table, Targets]:
+def training_table(lesson: Lesson, extract: Extract) -> tuple[Table, Targets]:
     """The distinct rows of several defended copies. A defense without chance gives one copy's."""
     most = MOST_COPIES[lesson.budget.size]
-    parts = []
-    for copy in range(min(most, lesson.budget.copies or most)):
-        traces = lesson.training(copy)
-        parts.append(np.column_stack([extract(traces), lesson.targets(traces)]).astype(np.float32))
+    tables = lesson.tables(extract, min(most, lesson.budget.copies or most), False)
+    targets = lesson.training_targets
+    parts = [np.column_stack([table, targets]).astype(np.float32) for table in tables]
     first = parts[0]
     rows = np.concatenate([first, *(part[(part != first).any(axis=1)] for part in parts[1:])])
     return np.ascontiguousarray(rows[:, :-1]), rows[:, -1].astype(np.int64)
@@ -71,8 +69,8 @@ class Kfp:
     def fit(self, lesson: Lesson) -> Classifier:
         table, targets = training_table(lesson, features.kfp)
         trees = {"slim": 100, "published": 1000}[lesson.budget.size]
-        forest = RandomForestClassifier(trees, random_state=0).fit(table, targets)
-        return lambda traces: forest_scores(forest, features.kfp(traces), lesson.classes)
+        forest = Forest(RandomForestClassifier(trees), table, targets, lesson.classes)
+        return lambda traces: forest(features.kfp(traces))
 
 
 class Knn:

@@ -6,11 +6,11 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from sadlab.attacks.base import Table
 from sadlab.attacks.inputs import elapsed
 from sadlab.traces import Traces
 
 Row = NDArray[np.float64]
-Table = NDArray[np.float32]
 MISSING = -1.0
 # An hour, so that one wild timestamp cannot fill the memory.
 LAST_SECOND = 3600

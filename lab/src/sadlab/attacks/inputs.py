@@ -1,5 +1,6 @@
 """What the networks read: each trace as a series of its own length, never cut."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from sadlab.errors import LabError
-from sadlab.traces import Traces
+from sadlab.traces import Traces, offsets_of
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 SLOT_SECONDS = 80 / 1799
@@ -33,6 +34,14 @@ class Series:
     values: NDArray[Any]
     offsets: NDArray[np.int64]
     seconds: NDArray[np.float32]
+
+    @staticmethod
+    def concatenate(parts: Sequence["Series"]) -> "Series":
+        return Series(
+            np.concatenate([part.values for part in parts]),
+            offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
+            np.concatenate([part.seconds for part in parts]),
+        )
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -107,7 +107,7 @@ class _Training:
         self.name, self.model, self.recipe, self.lesson = name, model, recipe, lesson
         self.validation = validation
         self.encoded: dict[int, Series] = {}
-        self.targets = torch.from_numpy(lesson.targets(lesson.training(0))).to(DEVICE)
+        self.targets = torch.from_numpy(lesson.training_targets).to(DEVICE)
         self.steps = max(1, len(self.targets) // recipe.batch)
         self.epochs = lesson.budget.epochs or max(recipe.epochs, FEWEST_STEPS // self.steps)
         self.optimizer = recipe.optimizer(model.module.parameters())
@@ -170,10 +170,14 @@ class _Training:
     def _series(self, epoch: int) -> Series:
         copies = self.lesson.budget.copies
         if copies is None:
-            return self.recipe.encode(self.lesson.training(epoch))
+            return self._encode(epoch)
         if epoch % copies not in self.encoded:
-            self.encoded[epoch % copies] = self.recipe.encode(self.lesson.training(epoch % copies))
+            self.encoded[epoch % copies] = self._encode(epoch % copies)
         return self.encoded[epoch % copies]
+
+    def _encode(self, number: int) -> Series:
+        parts = [self.recipe.encode(batch) for batch in self.lesson.training(number)]
+        return parts[0] if len(parts) == 1 else Series.concatenate(parts)
 
 
 def _adopt(module: nn.Module, weights: dict[str, Tensor]) -> None:

@@ -5,6 +5,7 @@ one reads a few dozen coarse measures and learns them from many samples.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numba
 import numpy as np
@@ -13,10 +14,10 @@ from numpy.typing import NDArray
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.preprocessing import StandardScaler
 from torch import nn
-from tqdm import trange
 
-from sadlab.attacks.base import Classifier, Lesson, Scores, forest_scores
-from sadlab.attacks.features import Row, Table, table_of
+from sadlab.attacks.base import Classifier, Lesson, Scores, Table
+from sadlab.attacks.features import Row, table_of
+from sadlab.attacks.forest import Forest
 from sadlab.traces import Traces
 
 Targets = NDArray[np.int64]
@@ -27,39 +28,45 @@ PAUSE = 0.3
 # A stretch of fewer cells is a stray one, such as a lone frame.
 SHORTEST_STRETCH = 4
 STRETCHES = 4
-MOMENTS = np.array([0.5, 1, 1.5, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 25, 30, 40, 60])
+MOMENTS = (0.5, 1, 1.5, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 25, 30, 40, 60)
+# A defended visit to one of today's pages lasts twice as long as a load of 2014, or more.
+VISIT_MOMENTS = (*MOMENTS[:12], *range(14, 60, 3), 65, 70, 80, 90, 105, 120, 150, 200)
 MOST_COPIES = 16
 STEPS, BATCH = 2000, 256
 
 
+@dataclass(frozen=True)
 class Outline:
     """A forest, a dense network or their mean: whichever does best on validation."""
 
+    moments: tuple[float, ...] = MOMENTS
     needs_times = True
+
+    def extract(self, traces: Traces) -> Table:
+        moments = np.array(self.moments)
+        return np.log1p(
+            table_of(lambda way, time: _outline(way, time, moments), traces, timed=True)
+        )
 
     def fit(self, lesson: Lesson) -> Classifier:
         # Its rows are small, so it can afford more copies than the networks keep.
         copies = 2 * lesson.budget.copies if lesson.budget.copies else MOST_COPIES
-        numbers = trange(copies, desc="outline", disable=None, leave=False)
-        table = np.concatenate([outline(lesson.varied(copy)) for copy in numbers])
-        targets = np.tile(lesson.targets(lesson.training(0)), copies)
-        forest = _forest(table, targets, lesson.classes, leaf=copies)
+        tables = lesson.tables(self.extract, copies, True)
+        table, targets = np.concatenate(tables), np.tile(lesson.training_targets, len(tables))
+        trees = ExtraTreesClassifier(60, min_samples_leaf=max(2, len(tables)), max_features=0.3)
+        forest = Forest(trees, table, targets, lesson.classes)
         network = _network(table, targets, lesson.classes)
 
         def blend(rows: Table, share: float) -> Scores:
             return share * forest(rows) + (1 - share) * network(rows)
 
-        validation = outline(lesson.validation)
+        validation = self.extract(lesson.validation)
         best = max((0.5, 0.0, 1.0), key=lambda share: lesson.accuracy(blend(validation, share)))
-        return lambda traces: blend(outline(traces), best)
-
-
-def outline(traces: Traces) -> Table:
-    return np.log1p(table_of(_outline, traces, timed=True))
+        return lambda traces: blend(self.extract(traces), best)
 
 
 @numba.njit(cache=True)
-def _outline(direction: Row, time: Row) -> Row:
+def _outline(direction: Row, time: Row, moments: Row) -> Row:
     cells = len(time)
     # Each row is a stretch's start, the pause before it, its duration and its cells.
     stretches = np.zeros((STRETCHES + 2, 4))
@@ -84,21 +91,15 @@ def _outline(direction: Row, time: Row) -> Row:
         first = end
 
     # Cells each way between one moment and the next.
-    counts = np.zeros((2, len(MOMENTS) + 1))
+    counts = np.zeros((2, len(moments) + 1))
     moment = 0
     for cell in range(cells):
-        while moment < len(MOMENTS) and time[cell] >= MOMENTS[moment]:
+        while moment < len(moments) and time[cell] >= moments[moment]:
             moment += 1
         counts[int(direction[cell] > 0), moment] += 1
     down, up = counts[0].sum(), counts[1].sum()
     totals = np.array([cells, down, up, time[-1], cells / (1 + time[-1]), count, strays])
     return np.concatenate((totals, stretches.ravel(), counts.ravel()))
-
-
-def _forest(table: Table, targets: Targets, classes: int, leaf: int) -> Learned:
-    trees = ExtraTreesClassifier(60, min_samples_leaf=leaf, max_features=0.3, random_state=0)
-    trees.fit(table, targets)
-    return lambda rows: forest_scores(trees, rows, classes)
 
 
 def _network(table: Table, targets: Targets, classes: int) -> Learned:

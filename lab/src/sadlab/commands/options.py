@@ -15,6 +15,10 @@ def add_common(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "traces", type=Path, nargs="+", help="trace files or folders, read as one set"
     )
+    add_effort(parser)
+
+
+def add_effort(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--preset", choices=PRESETS, default="standard", help="how much work (default: standard)"
     )

@@ -29,12 +29,6 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True)(function))
 
 
-def lean_kernel(function: Function) -> Function:
-    """A kernel that allocates nothing. Counting references would take most of its time."""
-    options: dict[str, Any] = {"cache": True, "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
-
-
 def inlined(function: Function) -> Function:
     """A step that a kernel takes once per cell, where a call would cost more than the step."""
     return cast(Function, numba.njit(cache=True, inline="always")(function))

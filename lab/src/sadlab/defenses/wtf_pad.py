@@ -16,7 +16,6 @@ from sadlab.defenses.baseline import (
     inlined,
     kernel,
 )
-from sadlab.defenses.replay import side_of
 from sadlab.traces import DOWN, UP
 
 Tokens = NDArray[np.int64]
@@ -66,7 +65,7 @@ def _pad(
         sender = 0 if due[0] <= due[1] else 1
         real = time[cell] <= due[sender]
         if real:
-            sender, now = side_of(direction[cell]), time[cell]
+            sender, now = int(direction[cell] == DOWN), time[cell]
             cell += 1
             left[sender] -= 1
         else:

@@ -1,9 +1,12 @@
 """The attacker who reads the picks directly, which is all that a `paced` link's wire depends on."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from sadlab import store
 from sadlab.arena import (
@@ -18,10 +21,10 @@ from sadlab.attacks.base import Budget, targets_of
 from sadlab.engine import Engine
 from sadlab.errors import LabError
 from sadlab.paced import readers
-from sadlab.paced.picks import Picks, read_picks_file
+from sadlab.paced.picks import RECORDED_MARKS, Picks, read_picks_file
 from sadlab.paced.readers import Sample
 from sadlab.scoring import Guesses, Result, strongest
-from sadlab.traces import Traces
+from sadlab.traces import UNMONITORED, Traces
 
 # The picks of some loads under a seed.
 Source = Callable[[Traces, int], list[Picks]]
@@ -32,7 +35,7 @@ UNLIMITED_COPIES = 48
 
 def read_picks(arena: Arena, budget: Budget) -> Result:
     engine = arena.defense
-    if not isinstance(engine, Engine) or engine.profile == "paper":
+    if not isinstance(engine, Engine) or not engine.has_picks:
         raise LabError("only the paced profile has picks to read")
 
     def source(traces: Traces, seed: int) -> list[Picks]:
@@ -54,12 +57,11 @@ def remembered_attack(arena: Arena, name: str, source: Source, budget: Budget) -
 
 
 def _attack(arena: Arena, source: Source, budget: Budget) -> Result:
-    """A forest, a network or their mean: whichever does best on validation."""
     training, validation, test = map(arena.traces.select, arena.split)
     sites = arena.sites
 
     def sample(traces: Traces, seed: int) -> Sample:
-        return Sample.of(source(traces, seed), targets_of(traces, sites))
+        return Sample.of(source(traces, seed), targets_of(traces.label, sites), RECORDED_MARKS)
 
     numbers = range(budget.copies or UNLIMITED_COPIES)
     # A model picks much the same for the same load, so a new seed alone would teach little.
@@ -67,14 +69,28 @@ def _attack(arena: Arena, source: Source, budget: Budget) -> Result:
         sample(at_other_speeds(training, copy), FIRST_TRAINING_SEED + copy) for copy in numbers
     ]
     held_out = sample(validation, VALIDATION_SEED), sample(test, TEST_SEED)
+    return best_reader(copies, *held_out, sites, budget)
+
+
+def best_reader(
+    copies: Sequence[Sample],
+    validation: Sample,
+    test: Sample,
+    sites: NDArray[np.int32],
+    budget: Budget,
+) -> Result:
+    """A forest, a network or their mean: whichever does best on validation."""
+    held_out, labels = (validation, test), np.append(sites, np.int32(UNMONITORED))
     forest = readers.forest(copies, len(sites) + 1)
-    network = readers.network(copies, held_out[0], len(sites) + 1, budget.epochs)
+    network = readers.network(copies, validation, len(sites) + 1, budget.epochs)
     scores = [(forest(part), network(part)) for part in held_out]
 
     def blend(share: float) -> Result:
         guesses = (
-            Guesses.of(traces.label, sites, share * by_forest + (1 - share) * by_network)
-            for traces, (by_forest, by_network) in zip((validation, test), scores, strict=True)
+            Guesses.of(
+                labels[part.targets.numpy()], sites, share * by_forest + (1 - share) * by_network
+            )
+            for part, (by_forest, by_network) in zip(held_out, scores, strict=True)
         )
         return Result("picks", next(guesses), next(guesses))
 

@@ -18,9 +18,28 @@ from sadlab.paced.recipe import (
 
 CODES = len(RATES) + SPECIAL_CODES
 _DOWN_RATES = np.array([down for down, _ in RATES], np.float32)
-_TIMES = np.concatenate([np.arange(0.75, 12, 0.5), np.arange(12.5, 30), np.arange(31, 70, 3)])
-_TOTALS = np.geomspace(200, 40_000, 24)
 _OPENING_RATE = RATES[Recipe.opening][0]
+
+
+class Marks(NamedTuple):
+    """The seconds, and the frames sent, at which a summary looks at the rate."""
+
+    times: NDArray[np.float64]
+    totals: NDArray[np.float64]
+    # How many codes it counts.
+    codes: int
+
+
+_FIRST_TIMES = np.concatenate([np.arange(0.75, 12, 0.5), np.arange(12.5, 30)])
+RECORDED_MARKS = Marks(
+    np.concatenate([_FIRST_TIMES, np.arange(31, 70, 3)]), np.geomspace(200, 40_000, 24), 20
+)
+# Visits to today's pages are longer and larger, and reach higher rates.
+VISIT_MARKS = Marks(
+    np.concatenate([_FIRST_TIMES, np.arange(31, 70, 2), np.arange(72, 130, 6)]),
+    np.geomspace(200, 150_000, 36),
+    CODES,
+)
 
 
 class Picks(NamedTuple):
@@ -51,13 +70,13 @@ class Picks(NamedTuple):
         amounts = np.stack([self.rates(), self.totals(), self.time, gaps, gaps], 1)
         return np.asarray(np.log1p(amounts / [50, 500, 2, 1, 0.05]), np.float32)
 
-    def summary(self) -> NDArray[np.float32]:
+    def summary(self, marks: Marks) -> NDArray[np.float32]:
         """A fixed number of measures: the rate by time and by frames sent, and the landmarks."""
         rates, totals = self.rates(), self.totals()
         starts = self.time[(self.code == CLIENT_START) | (self.code == BRIDGE_START)]
         begun = starts[0] if len(starts) else 0
-        at = np.searchsorted(self.time, begun + _TIMES).clip(min=1) - 1
-        after = np.searchsorted(totals, _TOTALS) - 1
+        at = np.searchsorted(self.time, begun + marks.times).clip(min=1) - 1
+        after = np.searchsorted(totals, marks.totals) - 1
         stops = self.code == STOP
 
         def first(values: NDArray[np.generic], count: int) -> NDArray[np.float32]:
@@ -74,7 +93,7 @@ class Picks(NamedTuple):
             first(self.time[stops], 2),
             first(totals[stops] / 200, 2),
             first(rates[::-1][1:] / 20, 8),
-            np.bincount(self.code + SPECIAL_CODES, minlength=CODES)[:20],
+            np.bincount(self.code + SPECIAL_CODES, minlength=CODES)[: marks.codes],
         ]
         return np.log1p(np.concatenate(parts, dtype=np.float32))
 

@@ -11,12 +11,13 @@ from sklearn.ensemble import ExtraTreesClassifier
 from torch import Tensor, nn
 from tqdm import trange
 
-from sadlab.attacks.base import Scores, forest_scores
-from sadlab.paced.picks import CODES, Picks
+from sadlab.attacks.base import Scores
+from sadlab.attacks.forest import Forest
+from sadlab.paced.picks import CODES, Marks, Picks
 from sadlab.paced.recipe import SPECIAL_CODES
 
 BATCH = 128
-# A tree keeps every class's share in every node, so more would take gigabytes.
+# The forest's time grows faster than its rows do.
 FOREST_COPIES = 6
 # Epochs without a gain on validation before the learning rate drops, and how often it does.
 PATIENCE, DROPS = 2, 3
@@ -31,11 +32,11 @@ class Sample(NamedTuple):
     targets: Tensor
 
     @staticmethod
-    def of(loads: Sequence[Picks], targets: NDArray[np.int64]) -> "Sample":
+    def of(loads: Sequence[Picks], targets: NDArray[np.int64], marks: Marks) -> "Sample":
         return Sample(
             [torch.from_numpy(load.code + SPECIAL_CODES) for load in loads],
             [torch.from_numpy(load.steps()) for load in loads],
-            torch.from_numpy(np.stack([load.summary() for load in loads])),
+            torch.from_numpy(np.stack([load.summary(marks) for load in loads])),
             torch.from_numpy(targets),
         )
 
@@ -51,10 +52,11 @@ Reader = Callable[[Sample], Scores]
 
 def forest(copies: Sequence[Sample], classes: int) -> Reader:
     copies = copies[:FOREST_COPIES]
-    trees = ExtraTreesClassifier(150, min_samples_leaf=3, max_features=0.2, random_state=0)
+    trees = ExtraTreesClassifier(150, min_samples_leaf=3, max_features=0.2)
     summaries = torch.cat([sample.summaries for sample in copies])
-    trees.fit(summaries.numpy(), torch.cat([sample.targets for sample in copies]).numpy())
-    return lambda sample: forest_scores(trees, sample.summaries.numpy(), classes)
+    targets = torch.cat([sample.targets for sample in copies])
+    fitted = Forest(trees, summaries.numpy(), targets.numpy(), classes)
+    return lambda sample: fitted(sample.summaries.numpy())
 
 
 class _Network(nn.Module):

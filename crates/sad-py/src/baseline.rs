@@ -1,0 +1,99 @@
+//! Loads under a baseline that holds cells back, or under no defense.
+
+use pyo3::prelude::*;
+use sad_sim::baselines::{Baseline, FixedRate, Regulator, Stop};
+use sad_sim::{Outcome, SimError, undefended};
+
+use crate::error::{of_load, one_each, refusal};
+use crate::load::Load;
+use crate::outcomes::Outcomes;
+use crate::path::NetworkPath;
+
+#[pyclass(frozen, from_py_object, module = "sadlab._sim")]
+#[derive(Clone, Copy)]
+pub struct Schedule(Baseline);
+
+#[pymethods]
+impl Schedule {
+    #[staticmethod]
+    fn until_done(up: f64, down: f64, multiple: u32, least_seconds: f64) -> PyResult<Self> {
+        Self::fixed_rate(up, down, multiple, Stop::Told(least_seconds))
+    }
+
+    #[staticmethod]
+    fn until_idle(up: f64, down: f64, multiple: u32, idle_seconds: f64) -> PyResult<Self> {
+        Self::fixed_rate(up, down, multiple, Stop::Idle(idle_seconds))
+    }
+
+    #[staticmethod]
+    fn regulator(
+        surge_rate: f64,
+        decay: f64,
+        threshold: f64,
+        budget: u32,
+        downs_per_up: f64,
+        longest_up_wait: f64,
+    ) -> PyResult<Self> {
+        Self::checked(Baseline::Regulator(Regulator {
+            surge_rate,
+            decay,
+            threshold,
+            budget,
+            downs_per_up,
+            longest_up_wait,
+        }))
+    }
+}
+
+impl Schedule {
+    fn fixed_rate(up: f64, down: f64, multiple: u32, stop: Stop) -> PyResult<Self> {
+        Self::checked(Baseline::FixedRate(FixedRate {
+            up_interval: up,
+            down_interval: down,
+            multiple,
+            stop,
+        }))
+    }
+
+    fn checked(baseline: Baseline) -> PyResult<Self> {
+        baseline.validate().map_err(refusal)?;
+        Ok(Self(baseline))
+    }
+}
+
+#[pyfunction]
+#[pyo3(signature = (loads, path=NetworkPath::default(), schedules=None))]
+pub fn carry(
+    py: Python,
+    loads: Vec<Load>,
+    path: NetworkPath,
+    schedules: Option<Vec<Schedule>>,
+) -> PyResult<Outcomes> {
+    if let Some(schedules) = &schedules {
+        one_each("schedules", schedules.len(), loads.len())?;
+    }
+    let mut outcomes = Vec::with_capacity(loads.len());
+    for (number, load) in loads.iter().enumerate() {
+        let schedule = schedules.as_ref().map(|schedules| schedules[number]);
+        let outcome = py.detach(|| carry_one(load, path.0, schedule));
+        outcomes.push(outcome.map_err(|error| of_load(number, error))?);
+        py.check_signals()?;
+    }
+    Ok(Outcomes(outcomes))
+}
+
+fn carry_one(
+    load: &Load,
+    path: sad_sim::NetworkPath,
+    schedule: Option<Schedule>,
+) -> Result<Outcome, SimError> {
+    let workload = load.workload(path)?;
+    if let Some(Schedule(baseline)) = schedule {
+        return baseline.defend(workload, path, load.origin());
+    }
+    let mut outcome = undefended(workload, path)?;
+    for frame in &mut outcome.frames {
+        frame.time += load.origin() as f32;
+    }
+    Ok(outcome)
+}

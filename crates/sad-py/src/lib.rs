@@ -1,0 +1,39 @@
+//! The simulator as a Python module. `lab/src/sadlab/_sim.pyi` describes it to its users.
+//!
+//! It runs no model: Python answers the engine's questions.
+
+mod baseline;
+mod costs;
+mod error;
+mod links;
+mod load;
+mod outcomes;
+mod pages;
+mod paper;
+mod path;
+mod policy;
+mod progress;
+mod runs;
+
+#[pyo3::pymodule]
+mod _sim {
+    #[pymodule_export]
+    use crate::{
+        baseline::{Schedule, carry},
+        costs::{compare, trace_overhead},
+        error::SimError,
+        links::Links,
+        load::Load,
+        outcomes::Outcomes,
+        pages::Pages,
+        paper::paper_segments,
+        path::NetworkPath,
+        policy::Policy,
+        runs::{Runs, Spreads},
+    };
+
+    #[pymodule_export]
+    const FORESEEN: usize = crate::progress::FORESEEN;
+    #[pymodule_export]
+    const FRAME_LEN: usize = sad_proto::link::FRAME_LEN;
+}

@@ -1,0 +1,229 @@
+"""The simulator, built from crates/sad-py. Its long calls release the GIL."""
+
+import os
+from collections.abc import Sequence
+from typing import Literal, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+__all__ = [
+    "FORESEEN",
+    "FRAME_LEN",
+    "Links",
+    "Load",
+    "NetworkPath",
+    "Outcomes",
+    "Pages",
+    "Policy",
+    "Runs",
+    "Schedule",
+    "SimError",
+    "Spreads",
+    "carry",
+    "compare",
+    "paper_segments",
+    "trace_overhead",
+]
+
+FORESEEN: int
+FRAME_LEN: int
+
+class SimError(ValueError):
+    """Input that the simulator cannot use, or a run that gave no outcome."""
+
+@final
+class NetworkPath:
+    """Between client and bridge, in seconds and bits a second. None is `simulate`'s default."""
+
+    def __new__(
+        cls,
+        round_trip: float | None = None,
+        down_rate: float | None = None,
+        up_rate: float | None = None,
+        queue: float | None = None,
+    ) -> NetworkPath: ...
+
+@final
+class Load:
+    """What one link carries. It can be carried any number of times."""
+
+    @staticmethod
+    def recorded(
+        direction: NDArray[np.int8],
+        time: NDArray[np.float32],
+        *,
+        circuit_rtt: float = 0.4,
+        start: float = 0.0,
+    ) -> Load:
+        """The labelled page begins `start` seconds after the first cell."""
+
+@final
+class Pages:
+    @staticmethod
+    def read(paths: Sequence[str | os.PathLike[str]]) -> Pages:
+        """HAR files, page graphs, or folders of them."""
+
+    @staticmethod
+    def generate(sites: int, seed: int = 0) -> Pages: ...
+    def choose(self, sites: int | None = None, years: Sequence[int] = ...) -> Pages:
+        """As `simulate`'s --sites and --year."""
+
+    @property
+    def sites(self) -> list[int]: ...
+    def requests(self) -> list[list[tuple[int, int, float, int, str, int]]]:
+        """Each page's, as a page graph lists them."""
+
+    def __len__(self) -> int: ...
+
+@final
+class Spreads:
+    """How visits differ. Each log-normal is (median, sigma), named as `simulate`'s flag is."""
+
+    def __new__(
+        cls,
+        *,
+        circuits_alike: bool = False,
+        drop_chance: float | None = None,
+        **log_normals: tuple[float, float],
+    ) -> Spreads: ...
+
+@final
+class Runs:
+    """An endless series of loads. They are those of `simulate` with the same seed."""
+
+    @staticmethod
+    def visits(
+        pages: Pages,
+        seed: int,
+        spreads: Spreads = ...,
+        company: Literal["alone", "following", "overlapping"] = "alone",
+    ) -> Runs:
+        """To each of the pages in turn."""
+
+    @staticmethod
+    def transfers(
+        kind: Literal["download", "upload"], size: int, seed: int, spreads: Spreads = ...
+    ) -> Runs:
+        """Of `size` bytes."""
+
+    @staticmethod
+    def lasting(
+        kind: Literal["video", "poll", "chat", "idle"],
+        length: float,
+        seed: int,
+        spreads: Spreads = ...,
+    ) -> Runs:
+        """Of `length` seconds."""
+
+    def load(self, run: int) -> Load: ...
+    def label(self, run: int) -> int:
+        """The site, or -1 for what is no page."""
+
+@final
+class Outcomes:
+    def frames(
+        self,
+    ) -> tuple[NDArray[np.int8], NDArray[np.float32], NDArray[np.bool_], NDArray[np.int64]]:
+        """`direction`, `time`, `real` and `offsets`, as in a trace file."""
+
+    def costs(self) -> tuple[NDArray[np.uint64], NDArray[np.float64]]:
+        """Each load's bytes on the wire, and the seconds that its user waited."""
+
+@final
+class Schedule:
+    """A baseline that holds cells back. `up` and `down` are intervals, in seconds."""
+
+    @staticmethod
+    def until_done(up: float, down: float, multiple: int, least_seconds: float) -> Schedule: ...
+    @staticmethod
+    def until_idle(up: float, down: float, multiple: int, idle_seconds: float) -> Schedule: ...
+    @staticmethod
+    def regulator(
+        surge_rate: float,
+        decay: float,
+        threshold: float,
+        budget: int,
+        downs_per_up: float,
+        longest_up_wait: float,
+    ) -> Schedule:
+        """`budget` is the one drawn for this load."""
+
+def carry(
+    loads: Sequence[Load], path: NetworkPath = ..., schedules: Sequence[Schedule] | None = None
+) -> Outcomes:
+    """Each load under its own schedule, or with no defense."""
+
+def compare(undefended: Outcomes, defended: Outcomes) -> tuple[float, float, list[float] | None]:
+    """The data and time overheads, and the seconds added: median, 90th percentile and most."""
+
+def trace_overhead(
+    original: tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.int64]],
+    defended: tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.int64]],
+) -> tuple[float, float | None]:
+    """Bandwidth and time as papers count them, from each set's `time`, `real` and `offsets`."""
+
+def paper_segments(
+    loads: Sequence[Load], sizes: Sequence[int], seed: int
+) -> list[list[tuple[list[float], int, int]]]:
+    """How the `paper` engine cuts each load, at a head rate of 1.
+
+    A segment is its directions, and the real cells that pass before its dummies: down, and up.
+    """
+
+@final
+class Policy:
+    """What a `paced` model picks from, as in a manifest. A rate is (down, up, longest_ms)."""
+
+    def __new__(
+        cls,
+        rates: Sequence[tuple[int, int, int | None]],
+        opening: int,
+        segments_ms: Sequence[int],
+        memory: int,
+    ) -> Policy: ...
+    @property
+    def inputs(self) -> int: ...
+    @property
+    def outputs(self) -> int: ...
+
+@final
+class Links:
+    """`paced` links on the proxy's own engines. Each stands at its next question, or has ended.
+
+    Given a model's outputs, they do what `simulate` does with that model and seed.
+    """
+
+    def __new__(
+        cls, loads: Sequence[Load], paths: Sequence[NetworkPath], policy: Policy, seed: int
+    ) -> Links: ...
+    def questions(self) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+        """The links that have not ended, and the model's input for each."""
+
+    def answer(self, outputs: NDArray[np.float32]) -> NDArray[np.int64]:
+        """Takes the model's output for each question, and runs on to the next ones.
+
+        Returns the picks that the engines drew, as indices into the logits.
+        """
+
+    def spent(self) -> NDArray[np.float32]:
+        """Each link's dummies, seconds of delay and symbols so far."""
+
+    def undefended(self) -> NDArray[np.float32]:
+        """Each load's cells and seconds of waiting with no defense."""
+
+    def foresight(self) -> NDArray[np.float32]:
+        """What is to come of each load, which no live model could know.
+
+        Down and then up, the cells due within one and three seconds and in all. Then the seconds
+        to the last cell, to the labelled page, and since it began.
+        """
+
+    def symbols(self) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+        """Every link's symbols so far, end to end, and their offsets.
+
+        A row is the code, and the seconds and the frames since the labelled page began.
+        """
+
+    def finish(self) -> Outcomes:
+        """Once there is no question. The links cannot be used afterwards."""

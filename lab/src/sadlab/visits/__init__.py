@@ -1,0 +1,1 @@
+"""Judging a defense on fresh visits to pages."""

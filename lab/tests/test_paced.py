@@ -9,12 +9,12 @@ from sadlab.engine import Engine
 from sadlab.overhead import overhead
 from sadlab.paced.attack import read_picks, simulate_picks
 from sadlab.paced.export import export
-from sadlab.paced.link import TICKS, Cells, Links
-from sadlab.paced.loads import Load, Scenario, following, heavy, loads_of, traces_of
+from sadlab.paced.loads import Load, following, heavy, loads_of, traces_of
 from sadlab.paced.policy import Policy
 from sadlab.paced.recipe import RATES, RECIPES, STOP
 from sadlab.paced.report import page_began
-from sadlab.paced.rollout import play
+from sadlab.paced.rollout import open_links, play
+from sadlab.paced.scenarios import Kind, Scenario, draw_scenario
 from sadlab.paced.sites import training_pages, unseen_sites
 from sadlab.split import split
 from sadlab.traces import DOWN, UP
@@ -34,23 +34,36 @@ def cost(level, load):
     return overhead(traces, Engine("paced", level)(traces, 0))
 
 
-def test_the_training_link_agrees_with_the_engine(tmp_path, make_loads):
+def test_training_is_charged_what_simulate_reports(tmp_path, make_loads):
     torch.manual_seed(0)
     recipe = RECIPES["standard"]
     policy = Policy(recipe)
     export({"standard": (recipe, policy)}, tmp_path / "paced")
-    recorded = loads_of(make_loads(sites=30, visits=5))
+    recorded = loads_of(make_loads(sites=10, visits=2))
     for loads in (recorded, [heavy(load) for load in recorded]):
-        scenarios = [Scenario(load) for load in loads]
-        links = Links(scenarios, Cells.of(scenarios), np.arange(len(loads)), recipe)
-        play(policy, links)
+        scenarios = [Scenario.of(load) for load in loads]
+        links = open_links(scenarios, recipe, seed=5)
+        rollout = play(policy, links, scenarios)
         traces = traces_of(loads)
-        engine = overhead(traces, Engine(models=tmp_path)(traces, 0))
-        seconds = sum(load.time[-1] for load in loads)
-        frames = links.state["all_frames"].sum()
-        assert frames / len(traces.direction) == pytest.approx(1 + engine.bandwidth, rel=0.06)
-        delay = links.state["delay"].sum() / TICKS
-        assert 1 + delay / seconds == pytest.approx(1 + engine.time, rel=0.06)
+        defended, picks = simulate_picks(Engine(models=tmp_path), traces, 5)
+        for index, load in enumerate(picks):
+            drawn = np.where(load.code == STOP, len(RATES), load.code)[load.code >= STOP]
+            assert rollout.pick[rollout.link == index].tolist() == drawn.tolist()
+        engine = overhead(traces, defended)
+        charged = links.spent()[:, :2].sum(0) / links.undefended().sum(0)
+        assert charged == pytest.approx([engine.bandwidth, engine.time], rel=1e-4)
+
+
+def test_every_kind_of_scenario_plays(make_loads):
+    rng, recipe = np.random.default_rng(0), RECIPES["standard"]
+    pages = loads_of(make_loads())
+    scenarios = [draw_scenario(pages, rng) for _ in range(200)]
+    assert {scenario.kind for scenario in scenarios} == set(Kind)
+    torch.manual_seed(0)
+    rollout = play(Policy(recipe), open_links(scenarios, recipe, seed=0), scenarios)
+    assert rollout.so_far.isfinite().all() and rollout.foresight.min() >= 0
+    # The engine never draws what the chances that training works with rule out.
+    assert rollout.log_chances.gather(1, rollout.pick[:, None]).min() > -15
 
 
 def test_training_sees_no_held_out_load_or_site(make_loads):

@@ -11,10 +11,11 @@ import numpy as np
 import onnx
 import torch
 
-from sadlab.paced.link import Cells, Links
-from sadlab.paced.loads import Scenario, stream
+from sadlab.paced.loads import steady
 from sadlab.paced.policy import MEMORY, Policy
 from sadlab.paced.recipe import RATES, Recipe, longest_ms
+from sadlab.paced.rollout import open_links
+from sadlab.paced.scenarios import Scenario
 
 MANIFEST_FORMAT = 1
 
@@ -79,13 +80,9 @@ def _to_onnx(policy: Policy, inputs: torch.Tensor) -> bytes:
 def _example_inputs(recipe: Recipe, policy: Policy) -> torch.Tensor:
     """What the model meets in made-up streams, from a trickle to bulk."""
     rng = np.random.default_rng(0)
-    scenarios = [Scenario(stream(rate, 20, rng)) for rate in (3, 100, 1000, 10_000)]
-    every = np.arange(len(scenarios))
-    links = Links(scenarios, Cells.of(scenarios), every, recipe)
-    picks, memory, examples = None, torch.zeros(len(scenarios), MEMORY), []
+    scenarios = [Scenario.of(steady(rate, 20, rng)) for rate in (3, 100, 1000, 10_000)]
+    links, examples = open_links(scenarios, recipe, seed=0), []
     for _ in range(12):
-        seen = torch.from_numpy(links.advance(every, picks).observation)
-        examples.append(torch.cat([seen, memory], 1))
-        logits, _, memory = policy(examples[-1]).split([len(RATES), 1, MEMORY], dim=1)
-        picks = logits.argmax(1).numpy()
+        examples.append(torch.from_numpy(links.questions()[1]))
+        links.answer(policy(examples[-1]).numpy())
     return torch.cat(examples[1::5])

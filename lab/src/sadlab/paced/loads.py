@@ -1,7 +1,6 @@
 """The kinds of traffic that a live link meets, made from recorded loads."""
 
 from collections.abc import Sequence
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -70,8 +69,8 @@ def overlapping(first: Load, second: Load, rng: np.random.Generator) -> Load:
     return joined(first, second, rng.uniform(0, float(first.time[-1])), rng)
 
 
-def stream(rate: float, seconds: float, rng: np.random.Generator) -> Load:
-    """A download, an upload or both at `rate` cells a second, with tor's acknowledgements."""
+def steady(rate: float, seconds: float, rng: np.random.Generator) -> Load:
+    """A flow one way or both at `rate` cells a second, with tor's acknowledgements."""
     cells = max(2, int(rate * seconds))
     flow = rng.choice([DOWN, UP, 0], p=[0.55, 0.35, 0.1])
     direction = np.full(cells, flow, np.int8) if flow else _either_way(cells, rng)
@@ -88,74 +87,3 @@ def blip(rng: np.random.Generator) -> Load:
 
 def _either_way(count: int, rng: np.random.Generator) -> NDArray[np.int8]:
     return rng.choice(np.array([UP, DOWN], np.int8), count)
-
-
-class Kind(IntEnum):
-    RECORDED = 0
-    HEAVY = 1
-    SCALED = 2
-    JOINED = 3
-    STREAM = 4
-    BLIP = 5
-
-
-class Scenario(NamedTuple):
-    """A load and the link that it meets."""
-
-    load: Load
-    kind: Kind = Kind.RECORDED
-    size: float = 1.0
-    speed: float = 1.0
-    link_rtt: float = 0.05
-    # Frames a second that the link carries.
-    capacity: int = 25_000
-    # Tor's congestion control keeps the queue that a model sees below some such length.
-    visible_queue: int = 512
-    # Whether the sender also slows down behind a queue, and is slow to recover.
-    backs_off: bool = False
-
-
-SHARES = {
-    Kind.RECORDED: 0.55,
-    Kind.HEAVY: 0.11,
-    Kind.SCALED: 0.14,
-    Kind.JOINED: 0.12,
-    Kind.STREAM: 0.06,
-    Kind.BLIP: 0.02,
-}
-
-
-def draw_scenario(pages: Sequence[Load], rng: np.random.Generator) -> Scenario:
-    def between(low: float, high: float) -> float:
-        return float(np.exp(rng.uniform(np.log(low), np.log(high))))
-
-    def page() -> Load:
-        load = pages[int(rng.integers(len(pages)))]
-        # A little noise, so that neither the model nor its observer learns loads by heart.
-        return load._replace(time=load.time * np.float32(between(0.93, 1.075)))
-
-    kind = Kind(rng.choice(list(SHARES), p=list(SHARES.values())))
-    link_rtt = between(0.01, 0.3)
-    match kind:
-        case Kind.RECORDED:
-            return Scenario(page())
-        case Kind.HEAVY:
-            return Scenario(heavy(page()), kind, 4, 2)
-        case Kind.SCALED:
-            size, speed = between(0.5, 5), between(1, 5)
-            capacity = int(between(200, 2000)) if rng.random() < 0.1 else 25_000
-            load, queue = scaled(page(), size, speed, rng), min(512, int(between(100, 1000)))
-            return Scenario(load, kind, size, speed, link_rtt, capacity, queue)
-        case Kind.JOINED:
-            first = page() if rng.random() < 0.8 else stream(between(1, 1000), between(3, 60), rng)
-            join = following if rng.random() < 0.7 else overlapping
-            return Scenario(join(first, page(), rng), kind)
-        case Kind.STREAM:
-            rate = between(20, 20_000) if rng.random() < 0.5 else between(1500, 4000)
-            capacity = int(rate * between(0.7, 1)) + 200 if rng.random() < 0.3 else 25_000
-            load = stream(rate, min(between(10, 70), 60_000 / rate), rng)
-            if rate < 4000 and rng.random() < 0.7:
-                return Scenario(load, kind, link_rtt=link_rtt, capacity=capacity, backs_off=True)
-            return Scenario(load, kind, 1, 1, link_rtt, capacity, int(between(20, 512)))
-        case Kind.BLIP:
-            return Scenario(blip(rng), kind, link_rtt=link_rtt)

@@ -7,7 +7,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from sadlab.paced.link import TICKS, Links
 from sadlab.paced.recipe import RATES, SPECIAL_CODES
 
 WIDTH = 96
@@ -30,19 +29,28 @@ class Sightings(NamedTuple):
     position: Tensor
 
     @staticmethod
-    def of(links: Links, which: NDArray[np.int64], context: Tensor) -> "Sightings":
-        """The observer is told when the page began and how it was scaled, which only helps it."""
-        state, symbols = links.state[which], links.symbols[which]
-        age = symbols[..., 1] - state["page_began"][:, None].astype(np.float32)
-        logged = np.arange(symbols.shape[1]) < state["symbols"][:, None]
-        link, position = np.argwhere(logged & (age >= -2)).T.copy()
-        seen = symbols[link, position]
-        frames = seen[:, 2] - state["frames_before_page"][link].astype(np.float32)
-        spans = np.stack([age[link, position] / (3 * TICKS), frames / 600], 1)
+    def of(
+        symbols: NDArray[np.float32],
+        offsets: NDArray[np.int64],
+        which: NDArray[np.int64],
+        context: Tensor,
+    ) -> "Sightings":
+        """Of the links `which`, from `Links.symbols`.
+
+        The observer is told when the page began and how it was scaled, which only helps it.
+        """
+        counts = np.diff(offsets)[which]
+        link = np.arange(len(which)).repeat(counts)
+        position = np.arange(len(link)) - (counts.cumsum() - counts)[link]
+        row = offsets[which][link] + position
+        since = symbols[row, 1] >= -0.01
+        link, position, row = link[since], position[since], row[since]
+        seen = symbols[row]
+        spans = seen[:, 1:] / np.array([3, 600], np.float32)
         progress = torch.from_numpy(spans).clamp(min=0).log1p() * torch.tensor([1.0, 0.8])
         waves = (progress[:, :, None] * torch.arange(1, WAVES + 1)).cos().flatten(1)
         code = torch.from_numpy(seen[:, 0]).long() + SPECIAL_CODES
-        previous = torch.from_numpy(symbols[link, position - 1, 0]).long() + SPECIAL_CODES
+        previous = torch.from_numpy(symbols[row - 1, 0] * (position > 0)).long() + SPECIAL_CODES
         place = torch.cat([waves * 0.5, progress, context[link]], 1)
         return Sightings(code, previous, place, torch.from_numpy(link), torch.from_numpy(position))
 

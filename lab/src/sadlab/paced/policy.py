@@ -6,10 +6,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from sadlab.paced.link import OBSERVED
 from sadlab.paced.recipe import RATES, Recipe
 
 WIDTH = 96
+# Values in the engine's observation, and which of them are the queues, down and up.
+OBSERVED, QUEUES = 14, [6, 10]
 # Seconds over which the memory averages real traffic (two scales) and its own rates.
 _HORIZONS = torch.tensor([2.0, 2.0, 8.0, 8.0, 6.0, 6.0])
 _AVERAGES = len(_HORIZONS)

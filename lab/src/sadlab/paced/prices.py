@@ -10,8 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sadlab.paced.loads import Kind, Load, Scenario
+from sadlab.paced.loads import Load
 from sadlab.paced.recipe import Recipe
+from sadlab.paced.scenarios import Kind, Scenario
 
 GAIN = 0.2
 _MEASURED = (Kind.RECORDED, Kind.HEAVY)
@@ -32,16 +33,18 @@ class Prices(nn.Module):
     def __init__(self, recipe: Recipe, pages: Sequence[Load]) -> None:
         super().__init__()
         self.budgets = torch.tensor([recipe.recorded, recipe.heavy])
-        self.typical = np.mean([_extent(page) for page in pages], axis=0)
+        self.typical = np.mean([(len(page.time), float(page.time[-1])) for page in pages], axis=0)
         self.register_buffer("log_prices", torch.tensor([[1.2, 1.6], [0.6, 3.0]]).log())
 
-    def of(self, scenarios: Sequence[Scenario]) -> Tensor:
-        """For each scenario, the price of a dummy, of a second and of a nat told."""
+    def of(self, scenarios: Sequence[Scenario], undefended: Tensor) -> Tensor:
+        """For each scenario, the price of a dummy, of a second and of a nat told.
+
+        `undefended` has each one's cells and seconds with no defense.
+        """
         recorded, heavy = self.log_prices.numpy()
 
-        def price(scenario: Scenario) -> list[float]:
+        def price(scenario: Scenario, cells: float, seconds: float) -> list[float]:
             if scenario.kind == Kind.STREAM:
-                cells, seconds = _extent(scenario.load)
                 # A slow stream looks like a page, and must not teach the model to expose one.
                 weight = min(1.0, cells / seconds / 3000) ** 0.5
                 return [3 * weight / (cells + 5000), 4 * weight / (seconds + 5), 0]
@@ -49,23 +52,23 @@ class Prices(nn.Module):
             shares = np.exp(recorded + heaviness * (heavy - recorded))
             return [*shares / self.typical / [scenario.size, 1 / scenario.speed], 1]
 
-        prices = torch.tensor([price(scenario) for scenario in scenarios], dtype=torch.float32)
+        extents = zip(scenarios, undefended.tolist(), strict=True)
+        prices = torch.tensor(
+            [price(each, *extent) for each, extent in extents], dtype=torch.float32
+        )
         return prices * torch.tensor([[_WEIGHTS[scenario.kind]] for scenario in scenarios])
 
-    def adjust(self, scenarios: Sequence[Scenario], spent: Tensor, pace: float) -> dict[str, float]:
+    def adjust(
+        self, scenarios: Sequence[Scenario], undefended: Tensor, spent: Tensor, pace: float
+    ) -> dict[str, float]:
         """`spent` has each scenario's dummies and added seconds. Returns the overheads."""
         report: dict[str, float] = {}
         for row, kind in enumerate(_MEASURED):
             which = [index for index, scenario in enumerate(scenarios) if scenario.kind == kind]
             if which:
-                extent = np.sum([_extent(scenarios[index].load) for index in which], axis=0)
-                costs = spent[which, :2].sum(0) / torch.from_numpy(extent)
+                costs = spent[which, :2].sum(0) / undefended[which].sum(0)
                 over = (costs / self.budgets[row] - 1).clamp(-0.3, 0.3)
                 self.log_prices[row] = (self.log_prices[row] + GAIN * pace * over).clamp(-3, 3)
                 name = kind.name.lower()
                 report |= {f"{name} bandwidth": float(costs[0]), f"{name} time": float(costs[1])}
         return report
-
-
-def _extent(load: Load) -> tuple[float, float]:
-    return len(load.time), float(load.time[-1])

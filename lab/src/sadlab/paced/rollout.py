@@ -1,13 +1,15 @@
-"""Playing a model over many links at once."""
+"""Playing a model over many of the simulator's links at once."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from sadlab.paced.link import TICKS, Links
-from sadlab.paced.policy import FORBIDDEN, MEMORY, Policy, Situation
+from sadlab import _sim
+from sadlab.paced.policy import FORBIDDEN, MEMORY, NEGLIGIBLE, QUEUES, Policy, Situation
+from sadlab.paced.recipe import RATES, Recipe, longest_ms
+from sadlab.paced.scenarios import Scenario
 
 # A load that needs more picks than this is cut short.
 MAX_PICKS = 70
@@ -17,6 +19,7 @@ class Rollout(NamedTuple):
     """One row for each pick, in the order of their turns."""
 
     situation: Situation
+    # What is still to come of the load. Only the critic sees it.
     foresight: Tensor
     pick: Tensor
     log_chances: Tensor
@@ -26,43 +29,32 @@ class Rollout(NamedTuple):
     so_far: Tensor
 
 
-def standing(links: Links) -> Tensor:
-    state = links.state
-    columns = [state["dummies"], state["delay"] / TICKS, state["symbols"]]
-    return torch.from_numpy(np.stack(columns, 1, dtype=np.float32))
+def open_links(scenarios: Sequence[Scenario], recipe: Recipe, seed: int) -> _sim.Links:
+    rates = [(down, up, longest_ms(down, up)) for down, up in RATES]
+    policy = _sim.Policy(rates, recipe.opening, recipe.segments_ms, MEMORY)
+    loads, paths = [each.load for each in scenarios], [each.path for each in scenarios]
+    return _sim.Links(loads, paths, policy, seed)
 
 
 @torch.no_grad()
-def play(policy: Policy, links: Links) -> Rollout:
-    running = np.arange(len(links.state))
-    memory = torch.zeros(len(running), MEMORY)
-    step = links.advance(running, None)
+def play(policy: Policy, links: _sim.Links, scenarios: Sequence[Scenario]) -> Rollout:
+    visible = torch.tensor([[scenario.visible_queue] for scenario in scenarios])
     situations, rows = [], []
     for turn in range(MAX_PICKS):
-        going = ~step.finished
-        running, memory = running[going], memory[torch.from_numpy(going)]
-        if len(running) == 0:
+        link, inputs = map(torch.from_numpy, links.questions())
+        if len(link) == 0:
             break
-        seen = torch.from_numpy(step.observation[going])
-        memory = memory * (seen[:, :1] > 0)
-        situation, memory = policy.situation(torch.cat([seen, memory], 1))
-        # The engine's own rule: no stop while cells wait.
-        situation.rules[:, -1] += FORBIDDEN * (seen[:, 6] + seen[:, 10] > 0)
-        chances = policy.log_chances(situation)
-        below = chances.exp().cumsum(1)
-        pick = (below < torch.rand(len(running), 1) * below[:, -1:]).sum(1)
-        link = torch.from_numpy(running)
+        inputs[:, QUEUES] = inputs[:, QUEUES].minimum(visible[link])
+        situation, memory = policy.situation(inputs)
+        # The engine draws no stop while cells wait, and the chances must be those of its draw.
+        situation.rules[:, -1] += FORBIDDEN * (inputs[:, QUEUES].sum(1) > 0)
+        logits = policy.logits(situation)
+        foresight, so_far = torch.from_numpy(links.foresight()), torch.from_numpy(links.spent())
+        pick = torch.from_numpy(links.answer(torch.cat([logits, memory], 1).numpy()))
+        chances = logits.log_softmax(1).clamp(min=NEGLIGIBLE)
         situations.append(situation)
         rows.append(
-            (
-                torch.from_numpy(step.foresight[going]),
-                pick,
-                chances,
-                link,
-                torch.full_like(link, turn),
-                standing(links)[link],
-            )
+            (foresight[link], pick, chances, link, torch.full_like(link, turn), so_far[link])
         )
-        step = links.advance(running, pick.numpy())
     situation = Situation(*map(torch.cat, zip(*situations, strict=True)))
     return Rollout(situation, *map(torch.cat, zip(*rows, strict=True)))

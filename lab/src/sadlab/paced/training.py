@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from tqdm import trange
 
-from sadlab import store
-from sadlab.paced.link import FORESEEN, MAX_SYMBOLS, Cells, Links
-from sadlab.paced.loads import Kind, Load, Scenario, draw_scenario
+from sadlab import _sim, store
+from sadlab.paced.loads import Load
 from sadlab.paced.observer import CONTEXT, Observer, Sightings, score
 from sadlab.paced.policy import FEATURES, Policy, Situation
 from sadlab.paced.prices import Prices
 from sadlab.paced.prior import Prior, divergence
 from sadlab.paced.recipe import Recipe
-from sadlab.paced.rollout import Rollout, play, standing
+from sadlab.paced.rollout import Rollout, open_links, play
+from sadlab.paced.scenarios import Kind, Scenario, draw_scenario
 from sadlab.traces import UNMONITORED
 
 LINKS = 1280
@@ -41,7 +41,7 @@ class Trainer(nn.Module):
         self.observer = Observer(len(self.sites))
         self.prior = Prior()
         self.critic = nn.Sequential(
-            nn.Linear(FEATURES + FORESEEN + CONTEXT + 3, 96),
+            nn.Linear(FEATURES + _sim.FORESEEN + CONTEXT + 3, 96),
             nn.ReLU(),
             nn.Linear(96, 64),
             nn.ReLU(),
@@ -51,24 +51,25 @@ class Trainer(nn.Module):
         parts = self.policy, self.critic, self.observer, self.prior
         self.optimizer = torch.optim.Adam([{"params": p.parameters()} for p in parts], fused=True)
 
-    def step(self, pool: Sequence[Scenario], cells: Cells, progress: float) -> dict[str, float]:
+    def step(self, pool: Sequence[Scenario], progress: float) -> dict[str, float]:
         calm = min(1.0, 0.1 + 1.5 * (1 - progress))
         for group, rate in zip(self.optimizer.param_groups, (1e-3, 2e-3, 3e-3, 3e-3), strict=True):
             group["lr"] = rate * calm
         chosen = torch.randperm(len(pool))[:LINKS].numpy()
         scenarios = [pool[index] for index in chosen]
-        links = Links(pool, cells, chosen, self.recipe)
-        rollout = play(self.policy, links)
+        links = open_links(scenarios, self.recipe, seed=int(torch.randint(2**62, ())))
+        rollout = play(self.policy, links, scenarios)
         context = torch.tensor([_context(scenario) for scenario in scenarios])
         leak, recognised = self._observe(links, scenarios, context)
-        prices = self.prices.of(scenarios)
+        undefended = torch.from_numpy(links.undefended())
+        prices = self.prices.of(scenarios, undefended)
 
         def cost(link: Tensor, so_far: Tensor) -> tuple[Tensor, Tensor]:
             told = leak[link, so_far[:, 2].long()]
             amounts = torch.cat([so_far[:, :2], LEAK_WEIGHT * told[:, None]], 1)
             return (prices[link] * amounts).sum(1), told
 
-        final = standing(links)
+        final = torch.from_numpy(links.spent())
         spent, told = cost(rollout.link, rollout.so_far)
         known = [told[:, None], (prices[:, :2] * torch.tensor([2000, 10])).log()[rollout.link]]
         outlook = [rollout.situation.features, rollout.foresight.log1p() * 0.5 - 1, *known]
@@ -83,21 +84,22 @@ class Trainer(nn.Module):
         for mean, latest in zip(self.average.parameters(), self.policy.parameters(), strict=True):
             mean.lerp_(latest.detach(), share)
         kinds = np.array([scenario.kind for scenario in scenarios])
-        report = self.prices.adjust(scenarios, final, calm)
+        report = self.prices.adjust(scenarios, undefended, final, calm)
         recorded = kinds == Kind.RECORDED
         return {"recognised": float(recognised[recorded].mean()), **report}
 
     def _observe(
-        self, links: Links, scenarios: Sequence[Scenario], context: Tensor
+        self, links: _sim.Links, scenarios: Sequence[Scenario], context: Tensor
     ) -> tuple[Tensor, NDArray[np.bool_]]:
         """What each link has told after each number of symbols, judged before learning from it."""
-        labels = np.array([scenario.load.label for scenario in scenarios])
+        labels = np.array([scenario.label for scenario in scenarios])
         site = torch.from_numpy(np.searchsorted(self.sites, labels))
-        leak = torch.zeros(len(scenarios), MAX_SYMBOLS + 1)
+        symbols, offsets = links.symbols()
+        leak = torch.zeros(len(scenarios), np.diff(offsets).max() + 1)
         recognised = np.zeros(len(scenarios), np.bool_)
         pages = np.flatnonzero(labels != UNMONITORED)
         for which in np.array_split(pages, min(MINIBATCHES, len(pages))):
-            seen = Sightings.of(links, which, context[which])
+            seen = Sightings.of(symbols, offsets, which, context[which])
             verdicts = self.observer(seen)
             link = torch.from_numpy(which)[seen.link]
             right = verdicts.gather(1, site[link, None])[:, 0]
@@ -182,8 +184,7 @@ def train(
             torch.manual_seed(step)
             rng = np.random.default_rng([recipe.steps, step])
             pool = [draw_scenario(pages, rng) for _ in range(min(POOL_SIZE, 4 * len(pages) + 100))]
-            cells = Cells.of(pool)
-        steps.set_postfix(trainer.step(pool, cells, step / recipe.steps), refresh=False)
+        steps.set_postfix(trainer.step(pool, step / recipe.steps), refresh=False)
         if (step + 1) % POOL_STEPS == 0 or step + 1 == recipe.steps:
             state = {"trainer": trainer.state_dict(), "optimizer": trainer.optimizer.state_dict()}
             with store.replacing(checkpoint) as partial:

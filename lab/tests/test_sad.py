@@ -16,6 +16,7 @@ from sadlab.sad import segments, training
 from sadlab.sad.export import export
 from sadlab.sad.random_dummies import RandomDummies
 from sadlab.sad.submodels import Offline, Submodels, dummies_after
+from sadlab.traces import Traces, offsets_of
 
 
 def untrained(rate, **options):
@@ -61,10 +62,21 @@ def test_training_lowers_the_attackers_confidence_in_the_true_site(form, loads, 
 
     def loss(steps):
         submodels = training.train(victim, 0.3, form, steps)
-        scores = victim.classifier(Offline(submodels)(victim.arena.test, 0))
-        return -np.log(scores[np.arange(16), victim.arena.test.label // 3]).mean()
+        # Over several draws of the cuts, each placed as in training.
+        cut = (
+            segments.live if form == "live" else lambda at, random: segments.offline(at, 1, random)
+        )
+        test, losses = victim.arena.test, []
+        for seed in range(16):
+            padded = submodels(test, cut(test, np.random.default_rng(seed)))
+            direction = padded.directions.detach().numpy().astype(np.int8)
+            scores = victim.classifier(
+                Traces(direction, None, offsets_of(padded.lengths), test.label)
+            )
+            losses.append(-np.log(scores[np.arange(16), test.label // 3]).mean())
+        return np.mean(losses)
 
-    assert loss(steps=60) > loss(steps=1) + 0.1
+    assert loss(steps=150) > loss(steps=1) + 0.1
 
 
 def test_exported_models_agree_with_pytorch_and_their_manifest(tmp_path):
@@ -81,7 +93,7 @@ def test_exported_models_agree_with_pytorch_and_their_manifest(tmp_path):
         assert output.tolist() == member(torch.from_numpy(inputs)).tolist() == reference["output"]
 
 
-def test_the_training_copy_places_dummies_as_the_engine_does(needs_engine, loads, tmp_path):
+def test_training_places_dummies_as_the_engine_does(needs_engine, loads, tmp_path):
     # Pauses that end an episode, and replies close enough to cross requests on the link.
     time = loads.time.copy()
     time[: loads.offsets[20]] *= 12
@@ -93,7 +105,7 @@ def test_the_training_copy_places_dummies_as_the_engine_does(needs_engine, loads
         submodels.members[0].first.weight *= 10
     export([submodels], tmp_path / "paper")
     live = Engine("paper", injection_rate=0.4, models=tmp_path)(loads, 0)
-    copy = submodels(loads, segments.cut_live(loads, np.array([40])))
+    copy = submodels(loads, segments.live(loads, np.random.default_rng(0), [40]))
     assert copy.lengths.tolist() == live.lengths.tolist()
     assert copy.directions.tolist() == live.direction.tolist()
 

@@ -1,17 +1,17 @@
 """Cutting loads into segments, and where each segment's dummies go."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sadlab.defenses.baseline import kernel
-from sadlab.traces import UP, Traces
+from sadlab import _sim
+from sadlab.simulator import recordings
+from sadlab.traces import Traces
 
 SEGMENTS = (30, 40, 50, 60, 70)
 WIDEST = max(SEGMENTS)
-# The engine's constants and the simulator's default round trip, in seconds.
-LONE_GAP, QUIET_SPELL, LINK_RTT = 1.5, 5.0, 0.05
 
 
 class Segments(NamedTuple):
@@ -42,63 +42,14 @@ def offline(traces: Traces, head_rate: float, random: np.random.Generator) -> Se
     return Segments(load, sizes[cut], directions, at, at, interleaved=True)
 
 
-def live(traces: Traces, random: np.random.Generator) -> Segments:
-    """A copy of the engine's placement at a head rate of 1, for training only.
-
-    The bridge counts upstream cells a link round trip late, lone cells belong to no segment, and
-    the client's dummies follow its whole read.
-    """
-    return cut_live(traces, random.choice(SEGMENTS, len(traces.direction) // min(SEGMENTS) + 1))
-
-
-def cut_live(traces: Traces, sizes: NDArray[np.int64]) -> Segments:
-    """`live`, with the segment lengths given in the order that they are drawn."""
-    time = traces.require_time("training for the live engine").astype(np.float64)
-    room = len(time) // int(sizes.min()) + 1
-    rows, directions = np.zeros((4, room), np.int64), np.zeros((room, WIDEST), np.int8)
-    count = _cut_live(traces.direction, time, traces.offsets, sizes, rows, directions)
-    load, size, down_at, up_at = rows[:, :count]
-    return Segments(load, size, directions[:count], down_at, up_at, interleaved=False)
-
-
-@kernel
-def _cut_live(
-    direction: NDArray[np.int8],
-    time: NDArray[np.float64],
-    offsets: NDArray[np.int64],
-    sizes: NDArray[np.int64],
-    rows: NDArray[np.int64],
-    directions: NDArray[np.int8],
-) -> int:
-    count = draws = 0
-    for load in range(len(offsets) - 1):
-        start, end = offsets[load], offsets[load + 1]
-        # When a frame that the bridge sends on meeting each cell reaches the client.
-        answered = time[start:end] + LINK_RTT * (direction[start:end] == UP)
-        in_episode, last, busy, filled, size = False, -np.inf, -np.inf, 0, 0
-        for cell in np.argsort(answered, kind="mergesort"):
-            now = answered[cell]
-            if now - busy >= QUIET_SPELL:
-                in_episode = False
-            if not in_episode and now - last < LONE_GAP:
-                in_episode, filled, size = True, 0, sizes[draws % len(sizes)]
-                draws += 1
-            busy, last = now if now - last < LONE_GAP else busy, now
-            if not in_episode:
-                continue
-            directions[count, WIDEST - size + filled] = direction[start + cell]
-            filled += 1
-            if filled < size:
-                continue
-            up_at = start + cell + 1
-            while up_at < end and (
-                time[up_at] < now or (time[up_at] == now and direction[up_at] != UP)
-            ):
-                up_at += 1
-            down_at = up_at if direction[start + cell] == UP else start + cell + 1
-            rows[0, count], rows[1, count], rows[2, count] = load, size, down_at
-            rows[3, count] = up_at
-            count += 1
-            filled, size = 0, sizes[draws % len(sizes)]
-            draws += 1
-    return count
+def live(traces: Traces, random: np.random.Generator, sizes: Sequence[int] = SEGMENTS) -> Segments:
+    """As the engine cuts them at a head rate of 1, drawing each segment's length from `sizes`."""
+    traces.require_time("training for the live engine")
+    cuts = _sim.paper_segments(recordings(traces), sizes, int(random.integers(2**63)))
+    load = np.arange(len(traces)).repeat([len(cut) for cut in cuts])
+    directions, rows = np.zeros((len(load), WIDEST), np.int8), np.zeros((3, len(load)), np.int64)
+    for row, (cells, down_at, up_at) in enumerate(segment for cut in cuts for segment in cut):
+        directions[row, -len(cells) :] = cells
+        rows[:, row] = len(cells), down_at, up_at
+    places = rows[1:] + traces.offsets[load]
+    return Segments(load, rows[0], directions, places[0], places[1], interleaved=False)

@@ -9,11 +9,13 @@ from sadlab.scoring import Guesses
 from sadlab.split import Split
 from sadlab.traces import Traces
 
+STEP_SECONDS = 0.5
+
 
 def features(traces: Traces) -> NDArray[np.float64]:
     time = traces.require_time("the attack on rates")
     spans = map(traces.span, range(len(traces)))
-    return rates(traces, max(float(np.ptp(time[span])) for span in spans))
+    return rates(traces, max(float(np.ptp(time[span])) for span in spans), STEP_SECONDS)
 
 
 def guess(table: NDArray[np.float64], labels: NDArray[np.int32], parts: Split) -> Guesses:

@@ -3,12 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from sadlab.arena import Arena, undefended
 from sadlab.attacks import ATTACKS, features, inputs
 from sadlab.attacks.base import Budget
+from sadlab.attacks.forest import Forest
 from sadlab.errors import LabError
 from sadlab.traces import Traces, offsets_of
+from sadlab.visits.arena import CHEAP
 
 NETWORKS = ["df", "var-cnn", "awf", "tik-tok", "rf"]
 
@@ -84,3 +87,25 @@ def test_features_of_the_shortest_loads_are_finite(direction):
 def test_slots_count_from_the_first_cell():
     load = Traces(np.int8([1, -1, -1]), np.float32([7, 7, 7.1]), offsets_of([3]), np.int32([0]))
     assert inputs.slot_counts(load).values.tolist() == [[1, 1], [0, 0], [0, 1]]
+
+
+@pytest.mark.parametrize("kind", [ExtraTreesClassifier, RandomForestClassifier])
+def test_the_small_forest_votes_as_scikit_learns(kind):
+    random = np.random.default_rng(0)
+    table, rows = random.integers(0, 9, (2, 200, 6)).astype(np.float32)
+    targets = random.choice([0, 2, 3], 200)
+    whole = kind(25, min_samples_leaf=2, random_state=0).fit(table, targets)
+    scores = Forest(kind(25, min_samples_leaf=2), table, targets, classes=5)(rows)
+    assert np.array_equal(scores[:, [0, 2, 3]], whole.predict_proba(rows).astype(np.float32))
+    assert not scores[:, [1, 4]].any()
+
+
+@pytest.mark.parametrize("name", CHEAP)
+def test_on_visits_a_change_of_rate_after_a_minute_is_seen(name):
+    time = np.tile(np.linspace(0, 110, 2200, dtype=np.float32), 2)
+    direction = np.full(4400, -1, np.int8)
+    direction[1400:1500] = direction[2200 + 1900 : 2200 + 2000] = 1
+    first, second = CHEAP[name].extract(
+        Traces(direction, time, offsets_of([2200] * 2), np.zeros(2, np.int32))
+    )
+    assert (first != second).any()

@@ -113,6 +113,7 @@ def arrays(offsets):
         (lambda: recorded(time=[0, 2, 1]), "never fall"),
         (lambda: recorded(time=[0, np.nan, 1]), "never fall"),
         (lambda: recorded(time=[0, 1, np.inf]), "length must be"),
+        (lambda: Load.recorded(np.int8([1, 1]), np.zeros(2, "u1,f4")["f1"]), "not aligned"),
         (lambda: recorded(circuit_rtt=-1), "circuit_rtt must be"),
         (lambda: NetworkPath(np.nan), "round trip must be"),
         (lambda: NetworkPath(up_rate=1), "bit/s or more"),

@@ -3,8 +3,9 @@
 use std::fmt::Display;
 use std::time::Duration;
 
+use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
-use pyo3::{PyErr, PyResult, create_exception};
+use pyo3::{Bound, PyErr, PyResult, create_exception};
 
 create_exception!(
     sadlab._sim,
@@ -35,5 +36,13 @@ pub fn one_each(name: &str, given: usize, loads: usize) -> PyResult<()> {
     match given == loads {
         true => Ok(()),
         false => Err(refusal(format!("{loads} loads have {given} {name}"))),
+    }
+}
+
+/// A view of a packed record's field would be read at the wrong places.
+pub fn aligned(array: &Bound<PyUntypedArray>) -> PyResult<()> {
+    match array.is_aligned() {
+        true => Ok(()),
+        false => Err(refusal("an array is not aligned in memory; pass a copy")),
     }
 }

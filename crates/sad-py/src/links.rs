@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use sad_proto::defense::{Caps, Level, PacedPlan, Pick, Plan, Profile};
 use sad_sim::{SimError, Simulation, Workload, engine_seed, engines};
 
-use crate::error::{of_load, one_each, refusal};
+use crate::error::{aligned, of_load, one_each, refusal};
 use crate::load::Load;
 use crate::outcomes::{Array, Outcomes, offsets};
 use crate::path::NetworkPath;
@@ -71,6 +71,7 @@ impl Links {
         py: Python<'py>,
         outputs: PyReadonlyArray2<f32>,
     ) -> PyResult<Array<'py, i64>> {
+        aligned(outputs.as_untyped())?;
         let (stop, width) = (self.plan.policy.rates.len(), self.plan.policy.outputs());
         let numbered = self.links()?.iter_mut().enumerate();
         let asking: Vec<_> = numbered

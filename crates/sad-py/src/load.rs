@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use numpy::PyReadonlyArray1;
+use numpy::{PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use sad_sim::{
     Browsing, Cell, NetworkPath, Recording, RoundTrips, Script, Side, SimError, Workload,
 };
 
-use crate::error::{refusal, seconds};
+use crate::error::{aligned, refusal, seconds};
 use crate::path::MAX_DELAY;
 
 /// As in a trace file.
@@ -41,6 +41,7 @@ impl Load {
         circuit_rtt: f64,
         start: f64,
     ) -> PyResult<Self> {
+        aligned(time.as_untyped())?;
         let (direction, time) = (direction.as_array(), time.as_array());
         if direction.is_empty() || direction.len() != time.len() {
             return Err(refusal("a load needs cells, and a time for each direction"));

@@ -23,8 +23,8 @@ class Rates:
 
     @staticmethod
     def extract(traces: Traces) -> Table:
-        columns = [rates(traces, LONGEST_VISIT, STEP), table_of(_progress, traces, timed=True)]
-        return np.hstack(columns, dtype=np.float32)
+        over_time = rates(traces, LONGEST_VISIT, STEP).astype(np.float32)
+        return np.hstack([over_time, table_of(_progress, traces, timed=True)])
 
     def fit(self, lesson: Lesson) -> Classifier:
         (table,) = lesson.tables(self.extract, 1, False)

@@ -126,8 +126,8 @@ fn play(engine: Engine, paced: bool, input: &mut Unstructured) -> Result<()> {
         let rung: bool = input.arbitrary()?;
         let guarded = !rung && end.engine.awaits_timer();
         end.engine.wrote(now, link_full);
-        if rung && end.engine.ring(now).is_err() {
-            return Ok(());
+        if rung {
+            end.engine.ring(now);
         }
         let outcome = end.transmit(now, |header, payload| {
             assert!(!link_full && !guarded);
@@ -136,7 +136,7 @@ fn play(engine: Engine, paced: bool, input: &mut Unstructured) -> Result<()> {
             assert_next(&mut unsent, payload);
             frames += 1;
         });
-        if outcome.is_err() {
+        if outcome.is_err() || rung && end.engine.expire(now).is_err() {
             return Ok(());
         }
         assert!(

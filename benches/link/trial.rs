@@ -79,7 +79,7 @@ impl Trial<'_> {
         let path = NetworkPath {
             round_trip: 2 * self.shape.delay,
             rates: [self.shape.kbit.and_then(bits); 2],
-            queue: self.shape.queue,
+            queue: self.shape.whole_queue(),
         };
         compare((0..self.count).map(|run| {
             let workload = || Browsing::new(self.runs.script(run));

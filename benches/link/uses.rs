@@ -109,7 +109,7 @@ pub fn pages(args: &Args) {
         (
             name,
             Trial {
-                count: 9,
+                count: 25,
                 ..trial(args, usage, shape)
             },
         )

@@ -86,8 +86,9 @@ impl Driver {
             // Before any work whose length depends on the data.
             let now = self.clock.now();
             let due = self.end.engine.alarm().filter(|alarm| alarm.from <= now);
-            if due.is_some_and(|alarm| self.clock.has_rung(alarm, cx)) {
-                self.end.engine.ring(now)?;
+            let rung = due.is_some_and(|alarm| self.clock.has_rung(alarm, cx));
+            if rung {
+                self.end.engine.ring(now);
             }
             let mut changed = false;
             if !self.end.engine.link_ended() {
@@ -97,6 +98,9 @@ impl Driver {
             }
             changed |= self.write_tor(now, cx);
             changed |= self.read_tor(now, cx);
+            if rung {
+                self.end.engine.expire(now)?;
+            }
             if changed {
                 continue;
             }

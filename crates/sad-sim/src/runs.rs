@@ -47,7 +47,9 @@ pub fn choose_pages(
     years: &[u16],
     sites: Option<usize>,
 ) -> Result<Vec<Page>, String> {
-    let mut years: Vec<_> = years.iter().copied().map(Some).collect();
+    let mut named = HashSet::new();
+    let years = years.iter().filter(|&year| named.insert(year));
+    let mut years: Vec<_> = years.copied().map(Some).collect();
     if years.is_empty() {
         years.push(None);
     }
@@ -99,7 +101,7 @@ mod tests {
             Ok::<Vec<_>, String>(pages.iter().map(|page| page.site).collect())
         };
         assert_eq!(choose(&[], None), Ok(vec![0, 0, 1, 1, 2, 3, 4]));
-        assert_eq!(choose(&[2024], None), Ok(vec![0, 1, 3]));
+        assert_eq!(choose(&[2024, 2024], None), Ok(vec![0, 1, 3]));
         assert_eq!(choose(&[], Some(3)), Ok(vec![0, 1, 2]));
         assert_eq!(choose(&[2026, 2024], Some(3)), Ok(vec![0, 1, 3]));
         let error = choose(&[2026, 2024], Some(4)).unwrap_err();

@@ -196,7 +196,8 @@ impl<W: Workload> Simulation<W> {
             end.engine.wrote(now, false);
         }
         if end.engine.alarm().is_some_and(|alarm| alarm.by <= now) {
-            end.engine.ring(now)?;
+            end.engine.ring(now);
+            end.engine.expire(now)?;
         }
         // An engine that awaits its timer looks at nothing, so its queue is filled only then.
         while !end.engine.awaits_timer() {

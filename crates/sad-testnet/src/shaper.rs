@@ -56,6 +56,11 @@ impl From<Duration> for Shape {
 }
 
 impl Shape {
+    /// How far a sender gets ahead of the rate: the queue, and what the kernel holds in front of it.
+    pub fn whole_queue(self) -> Duration {
+        self.queue + self.time_to_send(2 * NARROW_BUFFER as usize)
+    }
+
     fn bytes_in(self, time: Duration) -> usize {
         self.kbit.map_or(usize::MAX, |kbit| {
             (time.as_secs_f64() * f64::from(kbit.get()) * 125.0) as usize

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::num::NonZeroU64;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf, absolute, is_separator};
 use std::time::Duration;
 
 use clap::value_parser;
@@ -78,10 +78,10 @@ pub struct UsageArgs {
     /// Take only loads of this year; if repeated, the years share the sites evenly
     #[arg(long)]
     pub year: Vec<u16>,
-    /// Visit another page first, and begin each up to 30 s after it has loaded
+    /// Visit a random page first, and begin each up to 30 s after it has loaded
     #[arg(long, conflicts_with = "overlapping")]
     pub following: bool,
-    /// Visit another page first, and begin each up to 5 s after it has begun
+    /// Visit a random page first, and begin each up to 5 s after it has begun
     #[arg(long)]
     pub overlapping: bool,
     /// The size of a download or an upload [default: 20]
@@ -130,18 +130,35 @@ fn delay(text: &str) -> Result<Duration, String> {
     Ok(Duration::from_secs_f64(seconds))
 }
 
+/// One spelling for all names of a file, which need not exist yet.
+fn resolved(path: &Path) -> PathBuf {
+    let in_folder = || {
+        let path = absolute(path).ok()?;
+        Some(
+            fs::canonicalize(path.parent()?)
+                .ok()?
+                .join(path.file_name()?),
+        )
+    };
+    fs::canonicalize(path)
+        .ok()
+        .or_else(in_folder)
+        .unwrap_or(path.into())
+}
+
 impl Args {
     /// Refuses what would lose a file, or be ignored.
     pub fn check(&self, profile: Profile) -> Result<(), &'static str> {
         let files: Vec<_> = (self.outputs().chain([&self.input]))
-            .map(|path| {
-                fs::canonicalize(path)
-                    .or_else(|_| std::path::absolute(path))
-                    .ok()
-            })
+            .map(|path| resolved(path))
             .collect();
         if (0..files.len()).any(|place| files[..place].contains(&files[place])) {
             Err("the input and each output need a file of their own")
+        } else if self
+            .outputs()
+            .any(|path| path.to_string_lossy().ends_with(is_separator))
+        {
+            Err("an output is a file, not a folder")
         } else if self.picks.is_some() && !matches!(profile, Profile::Paced(_)) {
             Err("only the paced profile has picks")
         } else {

@@ -4,34 +4,45 @@ use std::error::Error;
 
 use rayon::prelude::*;
 use sad_proto::defense::Profile;
-use sad_sim::{Browsing, Comparison, Runs, SimError, Usage, undefended};
+use sad_sim::{Browsing, Company, Comparison, Outcome, Runs, Script, SimError, Usage, undefended};
 use serde_json::json;
 
 use super::args::Args;
+use super::batch::{MAX_BATCH, next_batch};
 use super::defender::Defender;
 use super::outputs::Outputs;
-
-/// Visits that each core takes between two writes. A run of another use can be far longer.
-const VISITS_AT_ONCE: usize = 32;
 
 /// Returns the report.
 pub fn run(args: &Args, profile: Profile, runs: &Runs) -> Result<String, Box<dyn Error>> {
     let (defender, mut outputs) = (Defender::new(args, profile)?, Outputs::create(args)?);
-    let play = |run| {
-        let script = runs.script(run);
-        let plain = undefended(Browsing::new(script.clone()), args.path())?;
-        Ok::<_, SimError>((plain, defender.defend(run, Browsing::new(script), 0.0)?))
-    };
     let is_pages = matches!(runs.usage, Usage::Pages(..));
-    let batch = rayon::current_num_threads() * if is_pages { VISITS_AT_ONCE } else { 1 };
+    let play = |(run, script): &(usize, Script)| {
+        let plain = undefended(Browsing::new(script.clone()), args.path())?;
+        let mut both = [
+            plain,
+            defender.defend(*run, Browsing::new(script.clone()), 0.0)?,
+        ];
+        // A page that only keeps the visit company is not timed.
+        for Outcome { waits, .. } in both.iter_mut().filter(|_| is_pages) {
+            waits.drain(..waits.len() - 1);
+        }
+        Ok::<_, SimError>(both)
+    };
     let count = runs.usage.round_len() * args.usage.visits.unwrap_or(1) as usize;
+    // A run of another use can have few cells and hours of padding.
+    let most = if is_pages {
+        MAX_BATCH
+    } else {
+        rayon::current_num_threads()
+    };
 
+    let mut scripts = (0..count).map(|run| (run, runs.script(run))).peekable();
     let mut comparison = Comparison::default();
-    for first in (0..count).step_by(batch) {
-        let numbers = first..count.min(first + batch);
-        let outcomes: Vec<_> = numbers.clone().into_par_iter().map(play).collect();
-        for (run, outcome) in numbers.zip(outcomes) {
-            let (plain, defended) = outcome.map_err(|error| format!("run {run}: {error}"))?;
+    while scripts.peek().is_some() {
+        let batch = next_batch(&mut scripts, most, |(_, script)| script.cells());
+        let outcomes: Vec<_> = batch.par_iter().map(play).collect();
+        for (&(run, _), outcome) in batch.iter().zip(outcomes) {
+            let [plain, defended] = outcome.map_err(|error| format!("run {run}: {error}"))?;
             outputs.push_undefended(runs.usage.label(run), &plain)?;
             outputs.push_defended(runs.usage.label(run), &defended)?;
             comparison.add(&plain, &defended);
@@ -59,10 +70,10 @@ fn as_json(count: usize, comparison: &Comparison) -> String {
 
 fn as_text(count: usize, profile: Profile, usage: &Usage, comparison: &Comparison) -> String {
     let (plain, defended) = (comparison.undefended, comparison.defended);
-    let name = if matches!(usage, Usage::Pages(..)) {
-        "visit"
-    } else {
-        "run"
+    let name = match usage {
+        Usage::Pages(_, Company::Alone) => "visit",
+        Usage::Pages(..) => "pair",
+        _ => "run",
     };
     let (unit, scale) = match usage.length() {
         Some(length) => ("an hour".into(), 3600.0 / length.as_secs_f64()),

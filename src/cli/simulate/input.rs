@@ -21,7 +21,10 @@ impl Input {
         // As when a shell has made two files of `*.har`.
         if let Some(output) = args.outputs().find(|output| holds_pages(output)) {
             let output = output.display();
-            return Err(format!("{output} would be overwritten with traces; name an .npz, and give several pages as their folder").into());
+            return Err(format!(
+                "{output} cannot take traces; name an .npz, and give several pages as their folder"
+            )
+            .into());
         }
         let spreads = args.spreads.spreads();
         spreads.validate()?;
@@ -48,7 +51,7 @@ fn usage(args: &Args) -> Result<Option<Usage>, Box<dyn Error>> {
     let (path, flags) = (&args.input, &args.usage);
     let bytes = flags.megabytes.unwrap_or(20) * 1_000_000;
     let length = Duration::from_secs(flags.seconds.unwrap_or(180));
-    let usage = match path.to_str().filter(|_| !path.is_file()) {
+    let usage = match path.to_str().filter(|_| !path.exists()) {
         Some("download") => Usage::Download(bytes),
         Some("upload") => Usage::Upload(bytes),
         Some("video") => Usage::Video(length),
@@ -66,14 +69,20 @@ fn usage(args: &Args) -> Result<Option<Usage>, Box<dyn Error>> {
         }
         _ => return Ok(None),
     };
-    let for_pages =
-        flags.sites.is_some() || !flags.year.is_empty() || flags.following || flags.overlapping;
+    let (given, usual) = (args.spreads.spreads(), Spreads::default());
+    let of_pages =
+        |spreads: Spreads| (spreads.think_scale, spreads.size_scale, spreads.drop_chance);
+    let for_pages = of_pages(given) != of_pages(usual)
+        || flags.sites.is_some()
+        || !flags.year.is_empty()
+        || flags.following
+        || flags.overlapping;
     let (is_pages, is_transfer) = (
         matches!(usage, Usage::Pages(..)),
         matches!(usage, Usage::Download(_) | Usage::Upload(_)),
     );
     if for_pages && !is_pages {
-        Err("--sites, --year, --following and --overlapping are for pages".into())
+        Err("--sites, --year, --following, --overlapping, --think-scale, --size-scale and --drop-chance are for pages".into())
     } else if flags.megabytes.is_some() && !is_transfer {
         Err("--megabytes is for download and upload".into())
     } else if flags.seconds.is_some() && (is_pages || is_transfer) {
@@ -85,7 +94,8 @@ fn usage(args: &Args) -> Result<Option<Usage>, Box<dyn Error>> {
 
 fn holds_pages(path: &Path) -> bool {
     let ending = path.extension().unwrap_or_default();
-    path.is_dir()
+    // A folder, or a pipe, which cannot hold a trace file.
+    path.exists() && !path.is_file()
         || PAGE_ENDINGS
             .iter()
             .any(|known| ending.eq_ignore_ascii_case(known))

@@ -1,6 +1,7 @@
 //! `sad-pt simulate`: pages, other uses and recorded traces through the proxy's own engine.
 
 mod args;
+mod batch;
 mod browse;
 mod defender;
 mod input;

@@ -9,12 +9,11 @@ use sad_sim::{Cost, Recording, RoundTrips, Trace, TraceFile};
 use serde_json::json;
 
 use super::args::Args;
+use super::batch::{MAX_BATCH, next_batch};
 use super::defender::Defender;
 use super::outputs::Outputs;
 
 const CIRCUIT_RTT: Duration = Duration::from_millis(400);
-/// Traces share the cores in batches, which end at so many traces or cells.
-const BATCH: (usize, usize) = (256, 1 << 20);
 
 /// Returns the report.
 pub fn run(args: &Args, profile: Profile, mut file: TraceFile) -> Result<String, Box<dyn Error>> {
@@ -27,6 +26,9 @@ pub fn run(args: &Args, profile: Profile, mut file: TraceFile) -> Result<String,
             "a circuit runs through the link, so --circuit-rtt must be at least --link-rtt".into(),
         );
     }
+    if args.path().rates != [None; 2] {
+        return Err("recorded times already hold their link's rate; --link-rate and --uplink-rate are for pages and other uses".into());
+    }
     let (defender, mut outputs) = (Defender::new(args, profile)?, Outputs::create(args)?);
     let defend = |number, trace: &Trace| {
         let recording = Recording::new(&trace.cells, round_trips)?;
@@ -36,12 +38,10 @@ pub fn run(args: &Args, profile: Profile, mut file: TraceFile) -> Result<String,
     let mut traces = file.traces()?.peekable();
     let (mut count, mut recorded, mut defended) = (0, Cost::default(), Cost::default());
     while traces.peek().is_some() {
-        let (mut batch, mut cells) = (Vec::new(), 0);
-        while let Some(trace) = traces.next_if(|_| batch.len() < BATCH.0 && cells < BATCH.1) {
-            let trace = trace?;
-            cells += trace.cells.len();
-            batch.push(trace);
-        }
+        let cells =
+            |trace: &Result<Trace, _>| trace.as_ref().map_or(0, |trace| trace.cells.len() as u64);
+        let batch = next_batch(&mut traces, MAX_BATCH, cells);
+        let batch = batch.into_iter().collect::<Result<Vec<_>, _>>()?;
         let numbered = batch.par_iter().enumerate();
         let outcomes: Vec<_> = numbered
             .map(|(place, trace)| defend(count + place, trace))

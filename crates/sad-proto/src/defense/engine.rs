@@ -19,7 +19,7 @@ use super::violation::Violation;
 /// Decides which frames one end sends, when, and how many of tor's bytes each holds.
 ///
 /// `now` is the time since the link opened, and never goes back. When the [`alarm`](Self::alarm)
-/// goes, call [`ring`](Self::ring). After that or any other change, call
+/// goes, call [`ring`](Self::ring), and last [`expire`](Self::expire). After a ring or any other change, call
 /// [`transmit`](Self::transmit) and then [`question`](Self::question). Further calls do no harm.
 /// After a [`Violation`], drop the link.
 pub struct Engine {
@@ -158,8 +158,12 @@ impl Engine {
     }
 
     /// The timer rang for the [`alarm`](Self::alarm). Nothing else may lead to this call.
-    pub fn ring(&mut self, now: Duration) -> Result<(), Violation> {
+    pub fn ring(&mut self, now: Duration) {
         self.rung = self.tick_alarm().is_some_and(|tick| tick.from <= now);
+    }
+
+    /// After a ring, once all that was ready has been handled: gives up if a wait has run out.
+    pub fn expire(&self, now: Duration) -> Result<(), Violation> {
         self.waits.check(now)
     }
 

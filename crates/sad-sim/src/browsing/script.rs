@@ -67,6 +67,14 @@ pub fn cells_for(bytes: u64) -> u64 {
 }
 
 impl Script {
+    /// The cells of its uploads and responses.
+    pub fn cells(&self) -> u64 {
+        self.exchanges
+            .iter()
+            .map(|each| each.upload + each.response)
+            .sum()
+    }
+
     /// When the labelled page began, in a run with these `waits`. For other uses, the last task.
     pub fn last_start(&self, waits: &[Duration]) -> Duration {
         let (mut start, mut end) = (Duration::ZERO, Duration::ZERO);

@@ -50,9 +50,9 @@ pub enum Company {
     /// Nothing.
     #[default]
     Alone,
-    /// A random page, which loaded up to 30 s before.
+    /// A random one of the pages, which loaded up to 30 s before.
     Following,
-    /// A random page, which began up to 5 s before.
+    /// A random one of the pages, which began up to 5 s before.
     Overlapping,
 }
 

@@ -27,6 +27,8 @@ pub enum Problem {
     Empty,
     #[error("object {object} needs either a HAR's `log`, or a page graph's `site` and `requests`")]
     UnknownFormat { object: usize },
+    #[error("object {object} needs a `site` from 0 up, or -1 for an unmonitored one")]
+    NegativeSite { object: usize },
     #[error("is a JSON list; write one page graph a line, with no brackets around them")]
     List,
     #[error("holds no page load; open the network panel, disable the cache, reload and save again")]

@@ -59,6 +59,7 @@ fn read_file(path: &Path, file: usize) -> Result<Vec<SavedPage>, Problem> {
         let object = object?;
         let found = match (object.log, object.site, object.requests) {
             (Some(log), ..) => har::saved(log)?,
+            (None, Some(..-1), _) => return Err(Problem::NegativeSite { object: count }),
             (None, Some(number), Some(requests)) => vec![SavedPage {
                 site: SiteName::Number { file, number },
                 year: object.year,

@@ -86,7 +86,7 @@ fn exchange(profile: Profile, seed: u64, largest: usize) {
                 end.receive(now, header, &payload).unwrap();
             }
             tors[side].act(end, now, &mut rng);
-            end.engine.ring(now).unwrap();
+            end.engine.ring(now);
             let mut send = |header, payload: &[u8]| {
                 arriving[1 - side].push_back((now + one_way, header, payload.into()))
             };
@@ -95,6 +95,7 @@ fn exchange(profile: Profile, seed: u64, largest: usize) {
                 end.engine.answer(now, &model(&question)).unwrap();
                 end.transmit(now, &mut send).unwrap();
             }
+            end.engine.expire(now).unwrap();
             end.shrink();
         }
         let arrivals = arriving.iter().filter_map(|frames| Some(frames.front()?.0));

@@ -91,6 +91,23 @@ fn each_end_keeps_to_its_cap() {
 }
 
 #[test]
+fn the_first_ticks_keep_to_the_cap_too() {
+    for from in Side::BOTH {
+        let load = defend(
+            PACED,
+            Caps { max_rate: 8 },
+            &burst(from, 2, 0.0),
+            scripted(&[]),
+        );
+        for side in Side::BOTH {
+            let sent = load.frames.iter().filter(|frame| frame.from == side);
+            let times: Vec<_> = sent.map(|frame| frame.time).collect();
+            assert!(times[1] - times[0] > 0.12, "{times:?}");
+        }
+    }
+}
+
+#[test]
 fn a_late_answer_prolongs_the_segment() {
     let mut bridge = bridge(PACED, Caps::default());
     bridge.push(2 * MAX_PAYLOAD);

@@ -71,8 +71,9 @@ pub fn client(profile: Profile) -> Engine {
 /// Wakes it by its timer. Returns the control of each frame that it sent.
 pub fn ring(engine: &mut Engine, now: Duration) -> Result<Vec<Control>, Violation> {
     let mut controls = Vec::new();
-    engine.ring(now)?;
+    engine.ring(now);
     engine.transmit(now, |header, _| controls.push(header.control))?;
+    engine.expire(now)?;
     Ok(controls)
 }
 

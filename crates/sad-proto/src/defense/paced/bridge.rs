@@ -70,12 +70,8 @@ impl ProfileEnd for PacedBridge {
         QUEUE_FRAMES
     }
 
-    fn receive(
-        &mut self,
-        Turn { now, .. }: Turn,
-        header: Header,
-        real: bool,
-    ) -> Result<(), Violation> {
+    fn receive(&mut self, turn: Turn, header: Header, real: bool) -> Result<(), Violation> {
+        let now = turn.now;
         if real {
             self.activity.note(now);
         }
@@ -83,7 +79,7 @@ impl ProfileEnd for PacedBridge {
             Control::None => 0,
             Control::Report(queue) => queue,
             Control::Open(queue) => {
-                self.begin(now);
+                self.begin(turn);
                 queue
             }
             _ => return Err(Violation::WrongControl),
@@ -99,7 +95,7 @@ impl ProfileEnd for PacedBridge {
     fn transmit(&mut self, turn: Turn, stream: &mut Stream, sink: Sink) -> Result<(), Violation> {
         self.fill_slots(turn, stream, sink)?;
         if self.episode.is_none() && needs_episode(turn, &mut self.activity, stream, sink) {
-            self.begin(turn.now);
+            self.begin(turn);
         }
         self.prepare_pick(turn.now, stream);
         Ok(())
@@ -154,10 +150,10 @@ impl PacedBridge {
         }
     }
 
-    fn begin(&mut self, now: Duration) {
+    fn begin(&mut self, turn: Turn) {
         if self.episode.is_none() {
-            self.activity.note_episode(now);
-            self.episode = Some(Episode::new(now, &self.plan.policy));
+            self.activity.note_episode(turn.now);
+            self.episode = Some(Episode::new(turn, &self.plan.policy));
         }
     }
 
@@ -220,10 +216,10 @@ impl PacedBridge {
 }
 
 impl Episode {
-    fn new(now: Duration, policy: &Policy) -> Self {
+    fn new(Turn { now, max_rate, .. }: Turn, policy: &Policy) -> Self {
         Self {
             began: now,
-            ticker: Ticker::start(now, policy.rates[policy.opening].down.into()),
+            ticker: Ticker::start(now, max_rate.min(policy.rates[policy.opening].down.into())),
             congestion: Congestion::new(now),
             segment: 0,
             rates: policy.opening,

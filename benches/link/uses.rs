@@ -124,7 +124,10 @@ pub fn bulk(args: &Args) {
         ("download", Usage::Download(LEN)),
         ("upload", Usage::Upload(LEN)),
     ] {
-        let mut trial = trial(args, usage, FAST);
+        let mut trial = Trial {
+            count: 4,
+            ..trial(args, usage, FAST)
+        };
         // A circuit that is quicker than the link.
         let exactly = |median| LogNormal { median, sigma: 0.0 };
         trial.runs.spreads.circuit_delay = exactly(0.05);

@@ -24,7 +24,7 @@ pub struct Args {
     /// Take only loads of this year; if repeated, the years share the sites evenly
     #[arg(long)]
     pub year: Vec<u16>,
-    /// Visits to each site
+    /// Visits to each site; in `pages`, so many times 25
     #[arg(long, default_value_t = 1)]
     pub visits: usize,
     /// Another seed gives other visits

@@ -109,7 +109,7 @@ pub fn pages(args: &Args) {
         (
             name,
             Trial {
-                count: 25,
+                count: 25 * args.visits,
                 ..trial(args, usage, shape)
             },
         )

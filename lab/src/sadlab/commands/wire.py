@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     step = steps.add_parser("report", help="attack a capture and compare it with simulate")
     step.set_defaults(step=_report)
     step.add_argument("folder", type=Path, help="a capture")
-    step.add_argument("--attacks", nargs="*", metavar="NAME", help="default: see docs/wire.md")
+    step.add_argument("--attacks", nargs="*", metavar="NAME", help="default: k-fp cumul rf rates")
 
     step = steps.add_parser("bulk", help="time a large download and upload")
     step.set_defaults(step=_bulk)

@@ -1,1 +1,1 @@
-"""A real browser through real tor and the real proxy, as an observer sees it. See docs/wire.md."""
+"""A real browser through real tor and the real proxy, as an observer sees it."""

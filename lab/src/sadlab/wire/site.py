@@ -26,7 +26,7 @@ def read_pages(listing: Path, root: Path) -> list[str]:
         if Path(page).is_absolute() or ".." in Path(page).parts or not (root / page).is_file():
             raise LabError(
                 f"{listing}, line {number}: {page!r} is not a file under {root}; "
-                "docs/wire.md says how to unpack the pages"
+                "docs/performance.md says how to unpack the pages"
             )
         if page in pages:
             raise LabError(f"{listing}, line {number}: {page!r} is listed twice")

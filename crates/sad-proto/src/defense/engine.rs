@@ -127,7 +127,7 @@ impl Engine {
             return Err(Violation::Cut);
         }
         self.link_ended = true;
-        self.deadline = None;
+        self.update_deadline();
         self.waits.stop(Wait::Answer);
         self.waits.stop(Wait::Stall);
         Ok(())
@@ -241,7 +241,7 @@ impl Engine {
     }
 
     fn update_deadline(&mut self) {
-        self.deadline = self.profile.deadline();
+        self.deadline = self.profile.deadline().filter(|_| !self.link_ended);
         self.rung &= self.deadline.is_some();
     }
 

@@ -6,14 +6,11 @@ use std::time::Duration;
 use numpy::{PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use sad_sim::{
-    Browsing, Cell, NetworkPath, Recording, RoundTrips, Script, Side, SimError, Workload,
+    Browsing, Cell, MAX_DELAY, MAX_TIME, NetworkPath, Recording, RoundTrips, Script, Side,
+    SimError, Workload,
 };
 
 use crate::error::{aligned, refusal, seconds};
-use crate::path::MAX_DELAY;
-
-/// As in a trace file.
-const MAX_TIME: f64 = 50_000.0;
 
 pub type AnyWorkload = Box<dyn Workload + Send>;
 

@@ -5,11 +5,10 @@ use std::num::NonZeroU64;
 use pyo3::prelude::*;
 use sad_proto::defense::MIN_RATE;
 use sad_proto::link::FRAME_LEN;
+use sad_sim::MAX_DELAY;
 
 use crate::error::{refusal, seconds};
 
-/// The longest round trip or queue, in seconds.
-pub const MAX_DELAY: f64 = 10.0;
 const MIN_BITS: u64 = MIN_RATE as u64 * FRAME_LEN as u64 * 8;
 
 #[pyclass(frozen, from_py_object, module = "sadlab._sim")]

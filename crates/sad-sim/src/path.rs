@@ -8,6 +8,9 @@ use std::time::Duration;
 
 use crate::side::Side;
 
+/// The longest round trip or queue that can be simulated, in seconds.
+pub const MAX_DELAY: f64 = 10.0;
+
 /// The rates and the delay of a link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NetworkPath {

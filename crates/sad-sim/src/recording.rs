@@ -8,6 +8,9 @@ use sad_proto::defense::MAX_PAYLOAD;
 use crate::side::Side;
 use crate::workload::Workload;
 
+/// Beyond this many seconds, a float32 cannot tell one tick from the next.
+pub const MAX_TIME: f64 = 50_000.0;
+
 /// A recorded cell.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cell {

@@ -8,13 +8,10 @@ use std::time::Duration;
 use clap::value_parser;
 use sad_infer::ModelSettings;
 use sad_proto::defense::Profile;
-use sad_sim::{LogNormal, NetworkPath, Spreads};
+use sad_sim::{LogNormal, MAX_DELAY, NetworkPath, Spreads};
 
 use crate::cli::profile_args::ProfileArgs;
 use crate::settings::{parse_bits, parse_rate};
-
-/// The longest round trip or queue that can be simulated, in seconds.
-const MAX_DELAY: f64 = 10.0;
 
 /// The arguments of `sad-pt simulate`.
 #[derive(clap::Args)]

@@ -5,13 +5,11 @@ use std::path::{Path, PathBuf};
 use super::error::FileError;
 use super::npz_reader::{Archive, Array};
 use crate::outcome::{Cost, Frame};
-use crate::recording::Cell;
+use crate::recording::{Cell, MAX_TIME};
 use crate::side::Side;
 
 /// The version of the layout. A file without a `format` array has this one.
 const FORMAT: f64 = 1.0;
-/// Beyond this many seconds, a float32 cannot tell one tick from the next.
-const MAX_TIME: f64 = 50_000.0;
 const OFFSETS: &str = "`offsets` must rise from 0 to the number of cells";
 
 /// One recorded page load.

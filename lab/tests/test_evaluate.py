@@ -153,3 +153,10 @@ def test_hars_are_pages_too(evaluate):
 )
 def test_what_cannot_work_is_refused(evaluate, flags, cause):
     assert cause in evaluate(*flags)
+
+
+def test_a_folder_named_generated_is_read(pages, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "generated").mkdir()
+    pages.rename(tmp_path / "generated/pages.jsonl")
+    assert choose_sites(["generated"], None, []).sites == [0, 7, 14]

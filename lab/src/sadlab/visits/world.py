@@ -52,7 +52,7 @@ class Conditions:
 
 def choose_sites(sources: Sequence[str], sites: int | None, years: Sequence[int]) -> _sim.Pages:
     """One load each of so many sites. With None, of as many as there are, up to the usual 100."""
-    if list(sources) == [GENERATED] and not Path(GENERATED).is_file():
+    if list(sources) == [GENERATED] and not Path(GENERATED).exists():
         pages = _sim.Pages.generate(sites or USUAL_SITES)
     else:
         pages = _sim.Pages.read(sources)

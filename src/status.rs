@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::clock;
 use crate::pt::state::StateFolder;
-use sad_proto::link::FRAME_LEN;
 
 /// The version of the saved file.
 pub const FORMAT: u32 = 1;
@@ -29,7 +28,7 @@ pub struct Totals {
     connections: AtomicU64,
     refusals: AtomicU64,
     real_bytes: AtomicU64,
-    frames: AtomicU64,
+    bytes: AtomicU64,
 }
 
 /// The saved file: rounded totals since the process started.
@@ -59,7 +58,7 @@ impl Totals {
             connections: AtomicU64::new(0),
             refusals: AtomicU64::new(0),
             real_bytes: AtomicU64::new(0),
-            frames: AtomicU64::new(0),
+            bytes: AtomicU64::new(0),
         }
     }
 
@@ -73,17 +72,17 @@ impl Totals {
         self.refusals.fetch_add(1, Relaxed);
     }
 
-    /// Frames were sent or received, with so many of tor's bytes in them.
-    pub fn count_frames(&self, frames: usize, real_bytes: usize) {
-        if frames > 0 {
-            self.frames.fetch_add(frames as u64, Relaxed);
+    /// Records of so many bytes were sent or received, with so many of tor's in them.
+    pub fn count_bytes(&self, bytes: usize, real_bytes: usize) {
+        if bytes > 0 {
+            self.bytes.fetch_add(bytes as u64, Relaxed);
             self.real_bytes.fetch_add(real_bytes as u64, Relaxed);
         }
     }
 
     fn rounded(&self, backend: Option<&str>, updated: u64) -> Status {
         let real = self.real_bytes.load(Relaxed);
-        let padding = (self.frames.load(Relaxed) * FRAME_LEN as u64).saturating_sub(real);
+        let padding = self.bytes.load(Relaxed).saturating_sub(real);
         Status {
             format: FORMAT,
             role: if backend.is_some() {
@@ -131,14 +130,14 @@ mod tests {
 
     #[test]
     fn a_small_page_and_a_large_one_leave_the_same_status() {
-        let after = |links, frames, real_bytes| {
+        let after = |links, bytes, real_bytes| {
             let totals = Totals::new();
             (0..links).for_each(|_| totals.count_connection());
-            totals.count_frames(frames, real_bytes);
+            totals.count_bytes(bytes, real_bytes);
             totals.rounded(Some("cpu"), 0)
         };
-        assert_eq!(after(1, 900, 100_000), after(3, 20_000, 6_000_000));
-        let busy = after(9, 100_000, 25_000_000);
+        assert_eq!(after(1, 500_000, 100_000), after(3, 11_000_000, 6_000_000));
+        let busy = after(9, 57_000_000, 25_000_000);
         assert_eq!(
             (
                 busy.connections,

@@ -180,7 +180,8 @@ impl BridgeProxy {
         // A hello can be copied. Only this frame proves that the sender holds the link's keys.
         let mut confirmation = [0; FRAME_LEN];
         link.read_exact(&mut confirmation).await.ok()?;
-        let confirmed = session.opener.open(&mut confirmation) == Ok((Header::default(), &[]));
+        let opened = session.opener.open(&mut confirmation);
+        let confirmed = opened == Ok(Some((Header::default(), &[])));
         confirmed.then_some(Agreement {
             session,
             plan,

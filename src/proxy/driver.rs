@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use sad_proto::defense::{Caps, Endpoint, Engine, FIN_TIMEOUT, Question};
 use sad_proto::inference::InferenceError;
+use sad_proto::link::{FRAME_LEN, record_len};
 use socket2::SockRef;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -23,8 +24,8 @@ use crate::status::TOTALS;
 
 /// Rounds of reading and writing before other links get their turn.
 const MAX_ROUNDS: usize = 4;
-/// Frames after which a write leaves without waiting for more.
-const MAX_BATCH: usize = 512;
+/// Bytes after which a write leaves without waiting for more.
+const MAX_BATCH: usize = 512 * FRAME_LEN;
 
 /// A model's answer, which may take a while.
 pub type Answer = Pin<Box<dyn Future<Output = Result<Vec<f32>, InferenceError>> + Send>>;
@@ -122,9 +123,10 @@ impl Driver {
         if self.wire.flush(cx)? {
             self.end.engine.wrote(now, self.wire.is_full());
         }
-        let mut real_bytes = 0;
+        let (mut frames, mut real_bytes) = (0, 0);
         let more = loop {
             self.end.transmit(now, |header, payload| {
+                frames += header.frames();
                 real_bytes += payload.len();
                 self.wire.seal(header, payload);
             })?;
@@ -136,11 +138,11 @@ impl Driver {
                 break false;
             }
         };
-        let frames = self.wire.sealed();
+        let bytes = self.wire.sealed();
         if frames > 0 {
             self.wire.write(cx)?;
             self.end.engine.wrote(now, self.wire.is_full());
-            TOTALS.count_frames(frames, real_bytes);
+            TOTALS.count_bytes(bytes, real_bytes);
             if let Some(caps) = self.lead.as_mut().and_then(|lead| lead.count_sent(frames)) {
                 self.end.engine.set_caps(caps);
             }
@@ -163,13 +165,14 @@ impl Driver {
     }
 
     fn read_link(&mut self, now: Duration, cx: &mut Context<'_>) -> Result<bool, LinkError> {
-        let (mut frames, mut real_bytes) = (0, 0);
+        let (mut frames, mut bytes, mut real_bytes) = (0, 0, 0);
         let arrival = self.wire.receive(cx, |header, payload| {
-            frames += 1;
+            frames += header.frames();
+            bytes += record_len(header.frames());
             real_bytes += payload.len();
             self.end.receive(now, header, payload)
         })?;
-        TOTALS.count_frames(frames, real_bytes);
+        TOTALS.count_bytes(bytes, real_bytes);
         if let Some(lead) = &mut self.lead {
             lead.count_received(frames);
         }
@@ -198,7 +201,7 @@ impl Driver {
         match written {
             Poll::Pending => return false,
             Poll::Ready(Ok(len)) => self.end.delivered(len),
-            Poll::Ready(Err(_)) => self.tor_broke(now),
+            Poll::Ready(Err(_)) => self.end.engine.tor_broke(now),
         }
         true
     }
@@ -215,17 +218,12 @@ impl Driver {
                 Ok(Some(0)) => self.end.engine.finish(),
                 Ok(Some(len)) => self.end.push(&buffer[..len]),
                 Err(_) => {
-                    self.tor_broke(now);
+                    self.end.engine.tor_broke(now);
                     self.end.engine.finish();
                 }
             }
             true
         })
-    }
-
-    fn tor_broke(&mut self, now: Duration) {
-        tracing::debug!("tor's side of a link broke; the link ends with its episode");
-        self.end.engine.tor_broke(now);
     }
 }
 

@@ -4,14 +4,14 @@ use std::io;
 
 use sad_proto::defense::Violation;
 use sad_proto::inference::InferenceError;
-use sad_proto::link::FrameError;
+use sad_proto::link::RecordError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LinkError {
     #[error("the connection failed: {0}")]
     Io(#[from] io::Error),
     #[error(transparent)]
-    Frame(#[from] FrameError),
+    Frame(#[from] RecordError),
     #[error(transparent)]
     Violation(#[from] Violation),
     #[error(transparent)]

@@ -1,4 +1,4 @@
-//! Frames on a socket, without a buffer for each link.
+//! Records on a socket, without a buffer for each link.
 
 use std::cell::RefCell;
 use std::io;
@@ -11,7 +11,7 @@ use tokio::net::TcpStream;
 use super::link_error::LinkError;
 use super::net;
 use sad_proto::defense::{Header, Violation};
-use sad_proto::link::{FRAME_LEN, Opener, Session};
+use sad_proto::link::{FRAME_LEN, Opener, Session, record_len};
 
 /// The most bytes in one read, from a link or from tor.
 const READ_LEN: usize = 256 * FRAME_LEN;
@@ -43,11 +43,11 @@ pub fn read(
 pub struct Wire {
     socket: TcpStream,
     session: Session,
-    /// The start of a frame whose rest has not arrived.
+    /// The start of a record whose rest has not arrived.
     partial: Vec<u8>,
-    /// Sealed frames that the socket has not taken.
+    /// Sealed records that the socket has not taken.
     unsent: Vec<u8>,
-    /// Frames sealed for the next write.
+    /// Records sealed for the next write.
     batch: Option<Vec<u8>>,
 }
 
@@ -55,7 +55,7 @@ pub struct Wire {
 pub enum Arrival {
     Nothing,
     Bytes,
-    /// The peer closed, between two frames.
+    /// The peer closed, between two records.
     End,
 }
 
@@ -74,7 +74,7 @@ impl Wire {
         self.socket
     }
 
-    /// Reads once, and hands over each frame that is now whole.
+    /// Reads once, and hands over each record that is now whole.
     pub fn receive(
         &mut self,
         cx: &mut Context<'_>,
@@ -96,17 +96,15 @@ impl Wire {
         })
     }
 
-    /// Adds a frame to the next [`write`](Self::write).
+    /// Adds a record to the next [`write`](Self::write).
     pub fn seal(&mut self, header: Header, payload: &[u8]) {
         let batch = self.batch.get_or_insert_with(|| OUTGOING.take());
         self.session.sealer.seal(header, payload, batch);
     }
 
-    /// Frames sealed since the last write.
+    /// Bytes sealed since the last write.
     pub fn sealed(&self) -> usize {
-        self.batch
-            .as_ref()
-            .map_or(0, |batch| batch.len() / FRAME_LEN)
+        self.batch.as_ref().map_or(0, Vec::len)
     }
 
     /// Sends what was sealed, in one write. The link must not be [full](Self::is_full).
@@ -135,18 +133,17 @@ impl Wire {
     }
 }
 
-/// Returns the bytes after the last whole frame.
+/// Returns the bytes after the last whole record.
 fn open_all(
     opener: &mut Opener,
-    bytes: &mut [u8],
+    mut bytes: &mut [u8],
     mut take: impl FnMut(Header, &[u8]) -> Result<(), Violation>,
 ) -> Result<Vec<u8>, LinkError> {
-    let (frames, rest) = bytes.as_chunks_mut();
-    for frame in frames {
-        let (header, payload) = opener.open(frame)?;
+    while let Some((header, payload)) = opener.open(bytes)? {
         take(header, payload)?;
+        bytes = &mut bytes[record_len(header.frames())..];
     }
-    Ok(rest.to_vec())
+    Ok(bytes.to_vec())
 }
 
 /// Sends what the socket takes. If that is not all, the task is woken when it takes more.

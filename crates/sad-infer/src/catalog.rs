@@ -9,10 +9,12 @@ use std::sync::Arc;
 use ring::digest::{SHA256, digest};
 
 use super::ModelError;
-use super::manifest::{FileName, Manifest, PacedManifest, PaperManifest};
+use super::manifest::{FileName, Manifest, PacedManifest, PaperManifest, invalid};
 use super::signature::Signature;
 use super::source::{Source, unreadable};
-use sad_proto::defense::{Level, ModelId, PacedPlan, PaperPlan, Percent, Plan, Profile, Submodel};
+use sad_proto::defense::{
+    Level, Menu, ModelId, PacedPlan, PaperPlan, Percent, Plan, Profile, Submodel,
+};
 
 const MAX_MODEL_MIB: u64 = 16;
 const MAX_TOTAL_MIB: usize = 256;
@@ -71,19 +73,25 @@ impl Catalog {
             }
         }
         if let Some(source) = paced {
+            let promised = promised_menus(&source)?;
             for entry in PacedManifest::read(&source)?.model {
+                let menu = entry.menu().map_err(|cause| invalid(&source, cause))?;
                 let signature = Signature {
-                    inputs: entry.policy.inputs(),
-                    outputs: entry.policy.outputs(),
+                    inputs: menu.inputs(),
+                    outputs: menu.outputs(),
                 };
                 let model = admit(&mut files, &source, entry.file, &entry.sha256, signature)?;
-                catalog.paced.push((
-                    entry.level,
-                    Arc::new(PacedPlan {
-                        model,
-                        policy: entry.policy,
-                    }),
-                ));
+                // A level promises the bound of its shipped menu, which holds under any model.
+                let keeps_promise = promised.as_ref().is_none_or(|menus| {
+                    (menus.iter()).any(|(level, ours)| *level == entry.level && *ours == menu)
+                });
+                let plan = Arc::new(PacedPlan { model, menu });
+                if keeps_promise {
+                    catalog.paced.push((entry.level, Arc::clone(&plan)));
+                }
+                if promised.is_some() {
+                    catalog.paced.push((entry.level.custom(), plan));
+                }
             }
         }
         Ok((catalog, files))
@@ -117,6 +125,18 @@ impl Catalog {
             },
         }
     }
+}
+
+/// The embedded menus, if `source` is another one.
+fn promised_menus(source: &Source) -> Result<Option<Vec<(Level, Menu)>>, ModelError> {
+    let Source::Folder(_) = source else {
+        return Ok(None);
+    };
+    let embedded = Source::Embedded(PacedManifest::FAMILY);
+    let entries = PacedManifest::read(&embedded)?.model.into_iter();
+    let menus = entries.map(|entry| Ok((entry.level, entry.menu()?)));
+    let menus: Result<_, String> = menus.collect();
+    menus.map(Some).map_err(|cause| invalid(&embedded, cause))
 }
 
 fn no_model<T: ToString>(

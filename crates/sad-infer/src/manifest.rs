@@ -8,10 +8,9 @@ use serde::de::DeserializeOwned;
 use super::ModelError;
 use super::error::one_line;
 use super::source::Source;
-use sad_proto::defense::{Level, Percent, Policy};
+use sad_proto::defense::{Level, Menu, Percent, Policy};
 
 const FILE: &str = "manifest.toml";
-const FORMAT: u32 = 1;
 const MAX_MANIFEST_MIB: u64 = 1;
 const MAX_ENTRIES: usize = 256;
 const SEGMENT_LENGTHS: RangeInclusive<usize> = 1..=1000;
@@ -20,6 +19,8 @@ const SEGMENT_LENGTHS: RangeInclusive<usize> = 1..=1000;
 pub(super) trait Manifest: DeserializeOwned {
     /// The name of its folder.
     const FAMILY: &str;
+    /// Every format from 1 up to this one is read.
+    const NEWEST_FORMAT: u32;
 
     /// How many models it lists.
     fn count(&self) -> usize;
@@ -28,17 +29,15 @@ pub(super) trait Manifest: DeserializeOwned {
     fn validate(&self) -> Result<(), String>;
 
     fn read(source: &Source) -> Result<Self, ModelError> {
-        let invalid = |cause| ModelError::Manifest {
-            file: source.describe(FILE),
-            cause,
-        };
+        let invalid = |cause| invalid(source, cause);
         let bytes = source.read(FILE, MAX_MANIFEST_MIB)?;
         let text =
             str::from_utf8(&bytes).map_err(|_| invalid("it is not saved as UTF-8".into()))?;
         let Versioned { format } = parse(text).map_err(invalid)?;
-        if format != FORMAT {
+        if !(1..=Self::NEWEST_FORMAT).contains(&format) {
             return Err(invalid(format!(
-                "its format is {format}, and this release of sad-pt reads format {FORMAT}"
+                "its format is {format}, and this release of sad-pt reads up to format {}",
+                Self::NEWEST_FORMAT
             )));
         }
         let manifest: Self = parse(text).map_err(invalid)?;
@@ -50,6 +49,13 @@ pub(super) trait Manifest: DeserializeOwned {
         }
         manifest.validate().map_err(invalid)?;
         Ok(manifest)
+    }
+}
+
+pub(super) fn invalid(source: &Source, cause: String) -> ModelError {
+    ModelError::Manifest {
+        file: source.describe(FILE),
+        cause,
     }
 }
 
@@ -103,6 +109,7 @@ pub(super) struct PaperEntry {
 
 impl Manifest for PaperManifest {
     const FAMILY: &str = "paper";
+    const NEWEST_FORMAT: u32 = 1;
 
     fn count(&self) -> usize {
         self.submodel.len()
@@ -155,25 +162,35 @@ pub(super) struct PacedEntry {
     pub level: Level,
     pub file: FileName,
     pub sha256: String,
-    pub policy: Policy,
+    menu: Option<Menu>,
+    /// Format 1 has this for a menu.
+    policy: Option<Policy>,
+}
+
+impl PacedEntry {
+    pub fn menu(&self) -> Result<Menu, String> {
+        let level = self.level;
+        match (self.menu.clone(), self.policy.clone()) {
+            (Some(menu), None) => Ok(menu),
+            (None, Some(policy)) => Menu::try_from(policy)
+                .map_err(|error| format!("the policy of level {level}: {error}")),
+            _ => Err(format!("level {level} needs either a menu or a policy")),
+        }
+    }
 }
 
 impl Manifest for PacedManifest {
     const FAMILY: &str = "paced";
+    const NEWEST_FORMAT: u32 = 2;
 
     fn count(&self) -> usize {
         self.model.len()
     }
 
     fn validate(&self) -> Result<(), String> {
-        for (place, PacedEntry { level, policy, .. }) in self.model.iter().enumerate() {
-            policy
-                .validate()
-                .map_err(|error| format!("the policy of level {level}: {error}"))?;
-            if self.model[..place]
-                .iter()
-                .any(|other| other.level == *level)
-            {
+        for (place, PacedEntry { level, .. }) in self.model.iter().enumerate() {
+            let is_same = |other: &PacedEntry| other.level.custom() == level.custom();
+            if self.model[..place].iter().any(is_same) {
                 return Err(format!("level {level} is listed twice"));
             }
         }

@@ -7,12 +7,11 @@ mod costs;
 mod error;
 mod links;
 mod load;
+mod menu;
 mod outcomes;
 mod pages;
 mod paper;
 mod path;
-mod policy;
-mod progress;
 mod runs;
 
 #[pyo3::pymodule]
@@ -24,16 +23,14 @@ mod _sim {
         error::SimError,
         links::Links,
         load::Load,
+        menu::Menu,
         outcomes::Outcomes,
         pages::Pages,
         paper::paper_segments,
         path::NetworkPath,
-        policy::Policy,
         runs::{Runs, Spreads},
     };
 
-    #[pymodule_export]
-    const FORESEEN: usize = crate::progress::FORESEEN;
     #[pymodule_export]
     const FRAME_LEN: usize = sad_proto::link::FRAME_LEN;
 }

@@ -22,8 +22,6 @@ pub enum Source {
     Recorded {
         cells: Vec<Cell>,
         circuit_rtt: Duration,
-        /// From the first cell to the labelled page.
-        start: Duration,
     },
     Scripted(Script),
 }
@@ -31,12 +29,11 @@ pub enum Source {
 #[pymethods]
 impl Load {
     #[staticmethod]
-    #[pyo3(signature = (direction, time, *, circuit_rtt=0.4, start=0.0))]
+    #[pyo3(signature = (direction, time, *, circuit_rtt=0.4))]
     fn recorded(
         direction: PyReadonlyArray1<i8>,
         time: PyReadonlyArray1<f32>,
         circuit_rtt: f64,
-        start: f64,
     ) -> PyResult<Self> {
         aligned(time.as_untyped())?;
         let (direction, time) = (direction.as_array(), time.as_array());
@@ -57,7 +54,6 @@ impl Load {
         Ok(Self(Arc::new(Source::Recorded {
             cells,
             circuit_rtt: seconds("circuit_rtt", circuit_rtt, MAX_DELAY)?,
-            start: seconds("start", start, MAX_TIME)?,
         })))
     }
 }
@@ -73,9 +69,7 @@ impl Load {
 
     pub fn workload(&self, path: NetworkPath) -> Result<AnyWorkload, SimError> {
         Ok(match &*self.0 {
-            Source::Recorded {
-                cells, circuit_rtt, ..
-            } => {
+            Source::Recorded { cells, circuit_rtt } => {
                 // A circuit runs through the link.
                 let round_trips = RoundTrips {
                     link: path.round_trip,

@@ -29,6 +29,18 @@ impl Outcomes {
         )
     }
 
+    fn symbols<'py>(&self, py: Python<'py>) -> (Array<'py, i16>, Array<'py, f32>, Array<'py, i64>) {
+        let symbols = self.0.iter().flat_map(|outcome| &outcome.symbols);
+        let coded = symbols.map(|&(symbol, time)| (symbol.code(), time));
+        let (codes, times): (Vec<_>, Vec<_>) = coded.unzip();
+        let offsets = offsets(self.0.iter().map(|outcome| outcome.symbols.len()));
+        (
+            codes.into_pyarray(py),
+            times.into_pyarray(py),
+            offsets.into_pyarray(py),
+        )
+    }
+
     fn costs<'py>(&self, py: Python<'py>) -> (Array<'py, u64>, Array<'py, f64>) {
         let costs = self.0.iter().map(Outcome::cost);
         let (data, seconds): (Vec<_>, Vec<_>) = costs.map(|cost| (cost.data, cost.seconds)).unzip();

@@ -1,5 +1,6 @@
 //! Page graphs, read or generated.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -37,6 +38,12 @@ impl Pages {
     fn choose(&self, sites: Option<u32>, years: Vec<u16>) -> PyResult<Self> {
         let sites = sites.map(|sites| sites as usize);
         Self::of(choose_pages(self.0.to_vec(), &years, sites).map_err(refusal)?)
+    }
+
+    fn without(&self, sites: Vec<i32>) -> PyResult<Self> {
+        let sites: HashSet<_> = sites.into_iter().collect();
+        let others = self.0.iter().filter(|page| !sites.contains(&page.site));
+        Self::of(others.cloned().collect())
     }
 
     #[getter]

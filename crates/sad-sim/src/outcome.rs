@@ -42,7 +42,7 @@ impl Outcome {
         }
     }
 
-    /// Adds a frame. One load can be longer than the memory, which must not abort the process.
+    /// Adds a cell or a dummy. One load can be longer than the memory, which must not abort the process.
     pub(crate) fn note(&mut self, frame: Frame, len: usize) -> Result<(), TryReserveError> {
         self.frames.try_reserve(1)?;
         self.frames.push(frame);

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use sad_proto::defense::{Caps, Engine, Header, Pick, Plan, Profile, Question};
-use sad_proto::link::FRAME_LEN;
+use sad_proto::defense::{Caps, Engine, Header, MAX_PAYLOAD, Plan, Profile, Question};
+use sad_proto::link::record_len;
 
 use crate::error::SimError;
 use crate::outcome::{Frame, Outcome};
@@ -37,7 +37,7 @@ pub struct Simulation<W> {
 struct End {
     engine: Engine,
     pipe: Pipe,
-    /// Its frames on their way, each with its arrival and its payload's length.
+    /// Its records on their way, each with its arrival and its payload's length.
     in_flight: VecDeque<(Duration, Header, u16)>,
     /// When its full socket has room again.
     full_until: Option<Duration>,
@@ -48,6 +48,7 @@ struct Observer {
     outcome: Outcome,
     reader: SymbolReader,
     origin: f64,
+    skips_frames: bool,
 }
 
 impl<W: Workload> Simulation<W> {
@@ -71,6 +72,12 @@ impl<W: Workload> Simulation<W> {
     /// Has the observer's clock show so many seconds at the start.
     pub fn with_origin(mut self, seconds: f64) -> Self {
         self.observer.origin = seconds;
+        self
+    }
+
+    /// Leaves the frames out of the outcome, which saves a search most of its time and memory.
+    pub fn without_frames(mut self) -> Self {
+        self.observer.skips_frames = true;
         self
     }
 
@@ -98,15 +105,11 @@ impl<W: Workload> Simulation<W> {
         }
     }
 
-    /// Gives the bridge its model's output. In `paced`, returns the pick drawn from it.
-    pub fn answer(&mut self, output: &[f32]) -> Result<Option<Pick>, SimError> {
+    /// Gives the bridge its model's output.
+    pub fn answer(&mut self, output: &[f32]) -> Result<(), SimError> {
         let bridge = &mut self.ends[Side::Bridge as usize].engine;
-        let pick = bridge.answer(self.now, output)?;
-        // A pick is dated when it is drawn, and the bridge's clock is ahead.
-        let time = self.observer.origin + self.now.as_secs_f64() - self.one_way.as_secs_f64();
-        let symbol = pick.map(|pick| (Symbol::Pick(pick), time as f32));
-        self.observer.outcome.symbols.extend(symbol);
-        Ok(pick)
+        bridge.answer(self.now, output)?;
+        self.note_pick()
     }
 
     /// When something next happens by itself, which may be past.
@@ -135,6 +138,7 @@ impl<W: Workload> Simulation<W> {
                 return Ok(Some(question));
             }
         }
+        self.note_pick()?;
         Ok(None)
     }
 
@@ -146,11 +150,6 @@ impl<W: Workload> Simulation<W> {
     /// One side's engine, to change its caps.
     pub fn engine(&mut self, side: Side) -> &mut Engine {
         &mut self.ends[side as usize].engine
-    }
-
-    /// The workload as it stands.
-    pub fn workload(&self) -> &W {
-        &self.workload
     }
 
     /// What has passed so far. Its waits are still empty.
@@ -169,6 +168,15 @@ impl<W: Workload> Simulation<W> {
         Ok(outcome)
     }
 
+    fn note_pick(&mut self) -> Result<(), SimError> {
+        if let Some(pick) = self.ends[Side::Bridge as usize].engine.take_pick() {
+            // A pick is dated when it is made, and the bridge's clock is ahead.
+            let time = self.observer.origin + self.now.as_secs_f64() - self.one_way.as_secs_f64();
+            self.observer.note(Symbol::Pick(pick), time as f32)?;
+        }
+        Ok(())
+    }
+
     fn receive(&mut self, side: Side) -> Result<(), SimError> {
         let (now, [client, bridge]) = (self.now, &mut self.ends);
         let (engine, frames) = match side {
@@ -180,7 +188,7 @@ impl<W: Workload> Simulation<W> {
             engine.receive(now, header, len.into())?;
             bytes += usize::from(len);
             if side == Side::Client {
-                self.observer.see(Side::Bridge, now, header, len > 0)?;
+                self.observer.see(Side::Bridge, now, header, len)?;
             }
         }
         if bytes > 0 {
@@ -205,7 +213,7 @@ impl<W: Workload> Simulation<W> {
             end.engine.push(len);
             let before = end.in_flight.len();
             end.engine.transmit(now, |header, len| {
-                let arrival = end.pipe.send(now, FRAME_LEN);
+                let arrival = end.pipe.send(now, record_len(header.frames()));
                 end.in_flight.push_back((arrival, header, len as u16));
             })?;
             let sent = end.in_flight.len() > before;
@@ -215,7 +223,7 @@ impl<W: Workload> Simulation<W> {
             }
             if side == Side::Client {
                 for &(_, header, len) in end.in_flight.range(before..) {
-                    self.observer.see(side, now, header, len > 0)?;
+                    self.observer.see(side, now, header, len)?;
                 }
             }
             let question = end.engine.question(now);
@@ -228,18 +236,23 @@ impl<W: Workload> Simulation<W> {
 }
 
 impl Observer {
-    fn see(
-        &mut self,
-        from: Side,
-        now: Duration,
-        header: Header,
-        real: bool,
-    ) -> Result<(), SimError> {
+    fn see(&mut self, from: Side, now: Duration, header: Header, len: u16) -> Result<(), SimError> {
         let time = (self.origin + now.as_secs_f64()) as f32;
         if let Some(symbol) = self.reader.read(from, header.control) {
-            self.outcome.symbols.try_reserve(1)?;
-            self.outcome.symbols.push((symbol, time));
+            self.note(symbol, time)?;
         }
-        Ok(self.outcome.note(Frame { from, time, real }, FRAME_LEN)?)
+        self.outcome.bytes += record_len(header.frames()) as u64;
+        if !self.skips_frames {
+            let reals = (0..header.frames()).map(|index| index * MAX_PAYLOAD < len.into());
+            self.outcome.frames.try_reserve(header.frames())?;
+            (self.outcome.frames).extend(reals.map(|real| Frame { from, time, real }));
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, symbol: Symbol, time: f32) -> Result<(), SimError> {
+        self.outcome.symbols.try_reserve(1)?;
+        self.outcome.symbols.push((symbol, time));
+        Ok(())
     }
 }

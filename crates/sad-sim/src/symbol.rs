@@ -11,7 +11,7 @@ pub enum Symbol {
     Lone(Side),
     /// This side began an episode.
     Start(Side),
-    /// The bridge drew a pick.
+    /// The bridge made a pick.
     Pick(Pick),
 }
 
@@ -19,7 +19,7 @@ impl Symbol {
     /// As a picks file has it.
     pub fn code(self) -> i16 {
         match self {
-            Self::Pick(Pick::Rates(index)) => index as i16,
+            Self::Pick(Pick::Segment(index)) => index as i16,
             Self::Pick(Pick::Stop) => -1,
             Self::Start(Side::Client) => -2,
             Self::Start(Side::Bridge) => -3,

@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 __all__ = [
-    "FORESEEN",
     "FRAME_LEN",
     "Links",
     "Load",
+    "Menu",
     "NetworkPath",
     "Outcomes",
     "Pages",
-    "Policy",
     "Runs",
     "Schedule",
     "SimError",
@@ -26,7 +25,6 @@ __all__ = [
     "trace_overhead",
 ]
 
-FORESEEN: int
 FRAME_LEN: int
 
 class SimError(ValueError):
@@ -54,9 +52,7 @@ class Load:
         time: NDArray[np.float32],
         *,
         circuit_rtt: float = 0.4,
-        start: float = 0.0,
-    ) -> Load:
-        """The labelled page begins `start` seconds after the first cell."""
+    ) -> Load: ...
 
 @final
 class Pages:
@@ -68,6 +64,9 @@ class Pages:
     def generate(sites: int, seed: int = 0) -> Pages: ...
     def choose(self, sites: int | None = None, years: Sequence[int] = ...) -> Pages:
         """As `simulate`'s --sites and --year."""
+
+    def without(self, sites: Sequence[int]) -> Pages:
+        """The loads of all other sites."""
 
     @property
     def sites(self) -> list[int]: ...
@@ -127,6 +126,9 @@ class Outcomes:
     ) -> tuple[NDArray[np.int8], NDArray[np.float32], NDArray[np.bool_], NDArray[np.int64]]:
         """`direction`, `time`, `real` and `offsets`, as in a trace file."""
 
+    def symbols(self) -> tuple[NDArray[np.int16], NDArray[np.float32], NDArray[np.int64]]:
+        """`symbol`, `time` and `offsets`, as in a picks file."""
+
     def costs(self) -> tuple[NDArray[np.uint64], NDArray[np.float64]]:
         """Each load's bytes on the wire, and the seconds that its user waited."""
 
@@ -172,20 +174,16 @@ def paper_segments(
     """
 
 @final
-class Policy:
-    """What a `paced` model picks from, as in a manifest. A rate is (down, up, longest_ms)."""
+class Menu:
+    """What a `paced` model picks from: a manifest's `menu`, written as JSON."""
 
-    def __new__(
-        cls,
-        rates: Sequence[tuple[int, int, int | None]],
-        opening: int,
-        segments_ms: Sequence[int],
-        memory: int,
-    ) -> Policy: ...
+    def __new__(cls, json: str) -> Menu: ...
     @property
     def inputs(self) -> int: ...
     @property
     def outputs(self) -> int: ...
+    def opening_bits(self) -> float:
+        """The most that the 30 s after an opening can tell."""
 
 @final
 class Links:
@@ -195,35 +193,21 @@ class Links:
     """
 
     def __new__(
-        cls, loads: Sequence[Load], paths: Sequence[NetworkPath], policy: Policy, seed: int
-    ) -> Links: ...
+        cls,
+        loads: Sequence[Load],
+        paths: Sequence[NetworkPath],
+        menus: Sequence[Menu],
+        seed: int,
+        *,
+        frames: bool = True,
+    ) -> Links:
+        """Without `frames`, the outcomes hold only symbols and costs."""
+
     def questions(self) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         """The links that have not ended, and the model's input for each."""
 
-    def answer(self, outputs: NDArray[np.float32]) -> NDArray[np.int64]:
-        """Takes the model's output for each question, and runs on to the next ones.
-
-        Returns the picks that the engines drew, as indices into the logits.
-        """
-
-    def spent(self) -> NDArray[np.float32]:
-        """Each link's dummies, seconds of delay and symbols so far."""
-
-    def undefended(self) -> NDArray[np.float32]:
-        """Each load's cells and seconds of waiting with no defense."""
-
-    def foresight(self) -> NDArray[np.float32]:
-        """What is to come of each load, which no live model could know.
-
-        Down and then up, the cells due within one and three seconds and in all. Then the seconds
-        to the last cell, to the labelled page, and since it began.
-        """
-
-    def symbols(self) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-        """Every link's symbols so far, end to end, and their offsets.
-
-        A row is the code, and the seconds and the frames since the labelled page began.
-        """
+    def answer(self, outputs: NDArray[np.float32]) -> None:
+        """Takes the model's output for each question, and runs on to the next ones."""
 
     def finish(self) -> Outcomes:
         """Once there is no question. The links cannot be used afterwards."""

@@ -51,7 +51,7 @@ pub fn run(args: &Args, profile: Profile, runs: &Runs) -> Result<String, Box<dyn
     outputs.finish()?;
     Ok(match args.json {
         true => as_json(count, &comparison),
-        false => as_text(count, profile, &runs.usage, &comparison),
+        false => as_text(count, defender.profile, &runs.usage, &comparison),
     })
 }
 

@@ -7,7 +7,7 @@ use sad_sim::{NetworkPath, Outcome, SimError, Simulation, Workload, engine_seed,
 use super::args::Args;
 
 pub struct Defender {
-    profile: Profile,
+    pub profile: Profile,
     plan: Plan,
     models: Models,
     caps: Caps,
@@ -18,6 +18,13 @@ pub struct Defender {
 impl Defender {
     pub fn new(args: &Args, profile: Profile) -> Result<Self, ModelError> {
         let models = Models::load(&args.models)?;
+        // No client is promised anything here, so a level may also name a folder's own menu.
+        let profile = match profile {
+            Profile::Paced(level) if models.plan(profile).is_err() => {
+                Profile::Paced(level.custom())
+            }
+            _ => profile,
+        };
         Ok(Self {
             profile,
             plan: models.plan(profile)?,

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 /// A frame with no other this close before it, in either direction, is a lone one.
-const LONE_GAP: Duration = Duration::from_millis(1500);
+pub const LONE_GAP: Duration = Duration::from_millis(1500);
 
 /// A bridge may ask a client for padding this long after the last real frame.
 pub const CLIENT_TAIL_CAP: Duration = Duration::from_secs(60);

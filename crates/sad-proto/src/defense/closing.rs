@@ -12,6 +12,8 @@ const STALL_TIMEOUT: Duration = Duration::from_secs(120);
 const HALF_OPEN_TIMEOUT: Duration = Duration::from_secs(600);
 /// How long an episode may play on after tor's side broke.
 const PLAY_OUT_TIMEOUT: Duration = Duration::from_secs(120);
+/// Those two end on this grid.
+const GIVE_UP_GRID_SECONDS: u64 = 60;
 /// How long to wait for the peer's FIN after ours.
 pub const FIN_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -51,7 +53,15 @@ pub struct Waits {
 impl Waits {
     /// Starts it anew.
     pub fn start(&mut self, wait: Wait, now: Duration) {
-        self.set(wait, Some(now + wait.limit().0));
+        let end = now + wait.limit().0;
+        let end = match wait {
+            Wait::Answer | Wait::Stall => end,
+            // These begin with real traffic, whose moment the link's end must not give away.
+            Wait::HalfOpen | Wait::PlayOut => {
+                Duration::from_secs((end.as_secs() + 1).next_multiple_of(GIVE_UP_GRID_SECONDS))
+            }
+        };
+        self.set(wait, Some(end));
     }
 
     pub fn stop(&mut self, wait: Wait) {

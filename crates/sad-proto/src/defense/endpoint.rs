@@ -32,7 +32,7 @@ impl Endpoint {
         self.from_tor.extend_from_slice(bytes);
     }
 
-    /// Hands `send` each frame that is due. An empty payload is a dummy's.
+    /// Hands `send` each record that is due.
     pub fn transmit(
         &mut self,
         now: Duration,
@@ -44,7 +44,7 @@ impl Endpoint {
         })
     }
 
-    /// Takes a frame from the link.
+    /// Takes a record from the link.
     pub fn receive(
         &mut self,
         now: Duration,

@@ -7,12 +7,13 @@ use rand_chacha::ChaCha20Rng;
 
 use super::caps::{Caps, MIN_RATE};
 use super::closing::{Wait, Waits};
-use super::header::Header;
+use super::header::{Header, MAX_PAYLOAD};
 use super::jitter::{Alarm, Jitter};
 use super::plan::{Plan, bridge_end, client_end};
 use super::profile::Profile;
 use super::profile_end::{ProfileEnd, Turn};
 use super::question::{Pick, Question};
+use super::ration::Ration;
 use super::stream::Stream;
 use super::violation::Violation;
 
@@ -31,6 +32,8 @@ pub struct Engine {
     rung: bool,
     jitter: Option<Jitter>,
     waits: Waits,
+    /// Only a client has one.
+    ration: Option<Ration>,
     max_rate: u32,
     link_ended: bool,
 }
@@ -38,7 +41,12 @@ pub struct Engine {
 impl Engine {
     /// The client's end, which follows the bridge and needs no model.
     pub fn client(profile: Profile, caps: Caps, seed: [u8; 32]) -> Self {
-        Self::new(client_end(profile), caps, seed)
+        let mut rng = ChaCha20Rng::from_seed(seed);
+        rng.set_stream(2);
+        Self {
+            ration: Some(Ration::new(profile)),
+            ..Self::new(client_end(profile, rng), caps, seed)
+        }
     }
 
     /// The bridge's end. On a live link, each end's `seed` is secret and fresh.
@@ -47,7 +55,7 @@ impl Engine {
     }
 
     fn new(profile: Box<dyn ProfileEnd>, caps: Caps, seed: [u8; 32]) -> Self {
-        // The profile draws from stream 0.
+        // The profiles draw from streams 0 and 2.
         let mut rng = ChaCha20Rng::from_seed(seed);
         rng.set_stream(1);
         Self {
@@ -57,6 +65,7 @@ impl Engine {
             rung: false,
             jitter: Some(Jitter::new(rng)),
             waits: Waits::default(),
+            ration: None,
             max_rate: caps.max_rate.max(MIN_RATE),
             link_ended: false,
         }
@@ -107,7 +116,7 @@ impl Engine {
         self.stream.delivered(len);
     }
 
-    /// Takes a frame with `len` bytes for tor.
+    /// Takes a record with `len` bytes for tor.
     pub fn receive(&mut self, now: Duration, header: Header, len: usize) -> Result<(), Violation> {
         self.stream.receive(header, len)?;
         if header.close {
@@ -116,12 +125,15 @@ impl Engine {
             self.waits.start(Wait::HalfOpen, now);
         }
         let turn = self.turn(now);
-        self.profile.receive(turn, header, len > 0)?;
+        (self.profile).receive(turn, header, len.div_ceil(MAX_PAYLOAD))?;
+        if let Some(ration) = &mut self.ration {
+            ration.count_received(len);
+        }
         self.update_deadline();
         Ok(())
     }
 
-    /// The peer's FIN arrived, between two frames.
+    /// The peer's FIN arrived, between two records.
     pub fn receive_fin(&mut self) -> Result<(), Violation> {
         if !self.stream.peer_closed() || !self.stream.close_sent() {
             return Err(Violation::Cut);
@@ -175,7 +187,7 @@ impl Engine {
         self.deadline.is_some() && !self.rung
     }
 
-    /// Hands `send` each frame that is due, with its payload's length. A dummy's is 0.
+    /// Hands `send` each record that is due, with its payload's length.
     pub fn transmit(
         &mut self,
         now: Duration,
@@ -185,7 +197,14 @@ impl Engine {
             return Ok(());
         }
         let (turn, was_open) = (self.turn(now), !self.stream.close_sent());
-        self.profile.transmit(turn, &mut self.stream, &mut send)?;
+        let mut sink = |header, len| {
+            if let Some(ration) = &mut self.ration {
+                ration.count_sent(header, len);
+            }
+            send(header, len);
+        };
+        self.profile.transmit(turn, &mut self.stream, &mut sink)?;
+        self.ration.as_ref().map_or(Ok(()), Ration::check)?;
         if std::mem::take(&mut self.rung)
             && let Some(jitter) = &mut self.jitter
         {
@@ -205,16 +224,21 @@ impl Engine {
         Some(question)
     }
 
-    /// Takes the model's output for the last question. In `paced`, returns the pick drawn from it.
-    pub fn answer(&mut self, now: Duration, output: &[f32]) -> Result<Option<Pick>, Violation> {
+    /// Takes the model's output for the last question.
+    pub fn answer(&mut self, now: Duration, output: &[f32]) -> Result<(), Violation> {
         if !output.iter().all(|value| value.is_finite()) {
             return Err(Violation::BadAnswer);
         }
         self.waits.stop(Wait::Answer);
         let now = self.turn(now).now;
-        let pick = self.profile.answer(now, output)?;
+        self.profile.answer(now, output)?;
         self.update_deadline();
-        Ok(pick)
+        Ok(())
+    }
+
+    /// The pick that a `paced` bridge last made, by a rule or by an answer. It is given once.
+    pub fn take_pick(&mut self) -> Option<Pick> {
+        self.profile.take_pick()
     }
 
     /// The peer has closed and tor has all of its data, so tor's side can be shut.

@@ -1,4 +1,4 @@
-//! The 16 bytes of control that ride in every frame, under its encryption.
+//! The 16 bytes of control that ride in every record, under its encryption.
 
 use bytes::{Buf, BufMut};
 
@@ -6,13 +6,15 @@ use super::violation::Violation;
 
 /// Bytes of tor's stream in a frame: one cell in a TLS record.
 pub const MAX_PAYLOAD: usize = 536;
+/// The most frames in one record.
+pub const MAX_RECORD: usize = 64;
 /// Bytes of an encoded [`Header`].
 pub const HEADER_LEN: usize = 16;
 
-/// What a frame says besides its payload.
+/// What a record says besides its payload.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Header {
-    /// No data follows this frame's.
+    /// No data follows this record's.
     pub close: bool,
     /// Further bytes that the peer may send.
     pub credit: u32,
@@ -20,6 +22,8 @@ pub struct Header {
     pub received: u32,
     /// The profile's own message.
     pub control: Control,
+    /// Frames in this record after its first. In `paper` there are none.
+    pub more: u16,
 }
 
 /// A profile's message to the other end.
@@ -32,7 +36,7 @@ pub enum Control {
     Mark(u16),
     /// `paced`, from the bridge: an episode runs; send so many frames a second.
     Pace(u16),
-    /// `paced`, from the bridge: the episode's last frame.
+    /// `paced`, from the bridge: the episode's last record.
     End,
     /// `paced`, from the client: it has begun an episode, and so many frames wait.
     Open(u16),
@@ -41,7 +45,12 @@ pub enum Control {
 }
 
 impl Header {
-    /// The header of a frame with `payload_len` bytes of data, at most [`MAX_PAYLOAD`].
+    /// The frames in its record, real and dummy.
+    pub fn frames(&self) -> usize {
+        1 + usize::from(self.more)
+    }
+
+    /// The header of a record with `payload_len` bytes of data, which fit its frames.
     pub fn encode(&self, payload_len: usize) -> [u8; HEADER_LEN] {
         let (kind, value) = match self.control {
             Control::None => (0, 0),
@@ -59,10 +68,11 @@ impl Header {
         rest.put_u16(value);
         rest.put_u32(self.credit);
         rest.put_u32(self.received);
+        rest.put_u16(self.more);
         bytes
     }
 
-    /// The header and its frame's payload length.
+    /// The header and its record's payload length.
     pub fn decode(bytes: &[u8; HEADER_LEN]) -> Result<(Self, usize), Violation> {
         let mut rest = &bytes[..];
         let payload_len = usize::from(rest.get_u16());
@@ -81,8 +91,10 @@ impl Header {
             credit: rest.get_u32(),
             received: rest.get_u32(),
             control,
+            more: rest.get_u16(),
         };
-        if payload_len > MAX_PAYLOAD || flags > 1 || rest.get_u16() != 0 {
+        let frames = header.frames();
+        if frames > MAX_RECORD || payload_len > frames * MAX_PAYLOAD || flags > 1 {
             return Err(Violation::MalformedHeader);
         }
         Ok((header, payload_len))
@@ -102,6 +114,7 @@ mod tests {
             credit: 65_536,
             received: 9,
             control: Control::Pace(40),
+            more: 0,
         };
         assert_eq!(header.encode(536), BYTES);
         assert_eq!(Header::decode(&BYTES), Ok((header, 536)));
@@ -109,7 +122,7 @@ mod tests {
 
     #[test]
     fn undefined_values_are_refused() {
-        for (place, value) in [(1, 25), (2, 2), (3, 6), (3, 3), (15, 1)] {
+        for (place, value) in [(1, 25), (2, 2), (3, 6), (3, 3), (15, 64)] {
             let mut bytes = BYTES;
             bytes[place] = value;
             assert_eq!(Header::decode(&bytes), Err(Violation::MalformedHeader));

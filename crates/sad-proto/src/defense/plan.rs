@@ -25,9 +25,9 @@ pub fn bridge_end(plan: Plan, rng: ChaCha20Rng) -> Box<dyn ProfileEnd> {
     }
 }
 
-pub fn client_end(profile: Profile) -> Box<dyn ProfileEnd> {
+pub fn client_end(profile: Profile, mut rng: ChaCha20Rng) -> Box<dyn ProfileEnd> {
     match profile {
         Profile::Paper { .. } => Box::<PaperClient>::default(),
-        Profile::Paced(_) => Box::<PacedClient>::default(),
+        Profile::Paced(_) => Box::new(PacedClient::new(&mut rng)),
     }
 }

@@ -69,21 +69,36 @@ impl fmt::Display for Profile {
     }
 }
 
-/// Which of the `paced` models a link runs.
+/// Which menu a `paced` link runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Level {
-    /// Less data and delay, less protection.
+    /// Less data, more delay and less protection.
     Light,
     /// The default.
     Standard,
-    /// More protection for more data and delay.
+    /// More protection for more data.
     Strong,
+    /// The bridge's own menu, which comes with no promise.
+    Custom,
+    /// The same, if its folder has one named `light` too.
+    CustomLight,
+    /// The same, for `strong`.
+    CustomStrong,
 }
 
 impl Level {
-    /// Every level, cheapest first.
-    pub const ALL: [Self; 3] = [Self::Light, Self::Standard, Self::Strong];
+    /// The levels whose menus ship with the program, cheapest first.
+    pub const SHIPPED: [Self; 3] = [Self::Light, Self::Standard, Self::Strong];
+    /// Every level, in the order of the handshake's numbers.
+    pub const ALL: [Self; 6] = [
+        Self::Light,
+        Self::Standard,
+        Self::Strong,
+        Self::Custom,
+        Self::CustomLight,
+        Self::CustomStrong,
+    ];
 
     /// The level's name on a bridge line.
     pub fn name(self) -> &'static str {
@@ -91,7 +106,24 @@ impl Level {
             Self::Light => "light",
             Self::Standard => "standard",
             Self::Strong => "strong",
+            Self::Custom => "custom",
+            Self::CustomLight => "custom-light",
+            Self::CustomStrong => "custom-strong",
         }
+    }
+
+    /// The level that asks for a bridge's own menu of this name.
+    pub fn custom(self) -> Self {
+        match self {
+            Self::Light | Self::CustomLight => Self::CustomLight,
+            Self::Standard | Self::Custom => Self::Custom,
+            Self::Strong | Self::CustomStrong => Self::CustomStrong,
+        }
+    }
+
+    /// Whether it takes whatever menu the bridge has.
+    pub fn is_custom(self) -> bool {
+        self == self.custom()
     }
 }
 
@@ -174,7 +206,9 @@ pub enum ProfileError {
     #[error("unknown profile: use paced or paper")]
     Profile,
     /// An unknown `level=`.
-    #[error("unknown level: use light, standard or strong")]
+    #[error(
+        "unknown level: use light, standard or strong, or custom for a bridge with its own menu"
+    )]
     Level,
     /// A rate out of range, or no number.
     #[error("bad {0}: {NotAPercent}, such as 0.4")]

@@ -12,8 +12,8 @@ pub trait ProfileEnd: Send + Sync {
     /// Frames queued before the engine stops reading from tor.
     fn queue_frames(&self) -> usize;
 
-    /// A frame arrived.
-    fn receive(&mut self, turn: Turn, header: Header, real: bool) -> Result<(), Violation>;
+    /// A record arrived, with so many real frames.
+    fn receive(&mut self, turn: Turn, header: Header, real: usize) -> Result<(), Violation>;
 
     /// Sends what is due.
     fn transmit(&mut self, turn: Turn, stream: &mut Stream, sink: Sink) -> Result<(), Violation>;
@@ -30,8 +30,13 @@ pub trait ProfileEnd: Send + Sync {
     }
 
     /// Takes the model's finite output for the last question.
-    fn answer(&mut self, _now: Duration, _output: &[f32]) -> Result<Option<Pick>, Violation> {
+    fn answer(&mut self, _now: Duration, _output: &[f32]) -> Result<(), Violation> {
         Err(Violation::BadAnswer)
+    }
+
+    /// The last pick, once.
+    fn take_pick(&mut self) -> Option<Pick> {
+        None
     }
 }
 

@@ -14,10 +14,10 @@ pub struct Question {
 }
 
 /// What follows a segment of `paced`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pick {
-    /// Another, at this index in the policy's rates.
-    Rates(usize),
+    /// Another, at this index in the menu.
+    Segment(usize),
     /// The episode's end.
     Stop,
 }

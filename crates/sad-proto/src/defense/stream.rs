@@ -9,7 +9,7 @@ use super::violation::Violation;
 /// Bytes that an end may send before the other has handed them to tor: 50 Mbit/s for 350 ms.
 pub const WINDOW: usize = 4096 * MAX_PAYLOAD;
 
-/// Where frames go: a header and the payload's length, which is 0 in a dummy.
+/// Where records go: a header and the payload's length, which is 0 with dummies alone.
 pub type Sink<'a> = &'a mut dyn FnMut(Header, usize);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -84,18 +84,18 @@ impl Stream {
         self.withholds_credit = withhold;
     }
 
-    /// Sends a frame with data if any may go, else a dummy. True if it was real.
-    pub fn send(&mut self, control: Control, sink: Sink) -> bool {
-        let len = self.queued.min(self.credit).min(MAX_PAYLOAD);
-        self.send_bytes(len, control, sink);
-        len > 0
+    /// Sends a record with all the data that fits and may go. Returns how many frames were real.
+    pub fn send(&mut self, control: Control, frames: usize, sink: Sink) -> usize {
+        let len = self.queued.min(self.credit).min(frames * MAX_PAYLOAD);
+        self.send_bytes(len, control, frames, sink);
+        len.div_ceil(MAX_PAYLOAD)
     }
 
     pub fn send_dummy(&mut self, control: Control, sink: Sink) {
-        self.send_bytes(0, control, sink);
+        self.send_bytes(0, control, 1, sink);
     }
 
-    fn send_bytes(&mut self, len: usize, control: Control, sink: Sink) {
+    fn send_bytes(&mut self, len: usize, control: Control, frames: usize, sink: Sink) {
         let close = self.closing == Closing::Wanted && len == self.queued;
         if close {
             self.closing = Closing::Sent;
@@ -107,11 +107,12 @@ impl Stream {
             credit: credit as u32,
             received: self.received,
             control,
+            more: frames as u16 - 1,
         };
         sink(header, len);
         self.queued -= len;
         self.credit -= len;
-        self.sent = self.sent.wrapping_add(1);
+        self.sent = self.sent.wrapping_add(frames as u32);
     }
 
     /// Frames sent so far, modulo 2³².
@@ -130,7 +131,7 @@ impl Stream {
         self.credit = credit;
         self.undelivered += len;
         self.peer_closed |= header.close;
-        self.received = self.received.wrapping_add(1);
+        self.received = self.received.wrapping_add(header.frames() as u32);
         Ok(())
     }
 

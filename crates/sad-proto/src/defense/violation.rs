@@ -18,6 +18,9 @@ pub enum Violation {
     /// The bridge's fault, or the network's: padding that does not end.
     #[error("the bridge went silent, or asked for padding long after the last real data")]
     TailTooLong,
+    /// The bridge's fault: more padding than the client's ration.
+    #[error("the bridge asked for far more padding than the traffic calls for")]
+    TooMuchPadding,
     /// The peer's fault, or the network's: frames that are never acknowledged.
     #[error("the peer stopped acknowledging frames")]
     Stalled,

@@ -6,7 +6,7 @@ use rand::CryptoRng;
 use ring::aead::{Aad, LessSafeKey};
 use ring::hmac;
 
-use super::frame::{TAG_LEN, cipher, nonce, seal_in_place};
+use super::record::{TAG_LEN, cipher, nonce, seal_in_place};
 use super::{HandshakeError, PublicKey};
 
 const SALT_LEN: usize = 32;

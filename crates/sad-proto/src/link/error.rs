@@ -14,7 +14,9 @@ pub enum Refusal {
     #[error("it does not know this profile; choose another, or ask its operator to update sad-pt")]
     Profile,
     /// The bridge knows the profile but has no model for its level or rate.
-    #[error("it has no model for this level or injection-rate; choose another on the bridge line")]
+    #[error(
+        "it has no model for this level or injection-rate; choose another on the bridge line, or level=custom if its operator has a menu of their own that you trust"
+    )]
     NoModel,
     /// The bridge is at a limit.
     #[error("it is at its operator's limit; try later, or use another bridge")]

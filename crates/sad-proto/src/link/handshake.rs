@@ -174,9 +174,7 @@ impl Terms {
             } => {
                 vec![1, injection_rate.get(), head_rate.get()]
             }
-            Profile::Paced(Level::Light) => vec![2, 1, 0],
-            Profile::Paced(Level::Standard) => vec![2, 2, 0],
-            Profile::Paced(Level::Strong) => vec![2, 3, 0],
+            Profile::Paced(level) => vec![2, level as u8 + 1, 0],
         };
         bytes.put_u32(self.caps.max_rate);
         bytes
@@ -189,9 +187,7 @@ impl Terms {
                 injection_rate: Percent::new(injection_rate)?,
                 head_rate: Percent::new(head_rate)?,
             },
-            [2, 1, 0] => Profile::Paced(Level::Light),
-            [2, 2, 0] => Profile::Paced(Level::Standard),
-            [2, 3, 0] => Profile::Paced(Level::Strong),
+            [2, level @ 1..=u8::MAX, 0] => Profile::Paced(*Level::ALL.get(usize::from(level) - 1)?),
             _ => return None,
         };
         let max_rate = rest.try_get_u32().ok()?;

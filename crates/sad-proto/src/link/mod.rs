@@ -4,11 +4,11 @@
 
 mod envelope;
 mod error;
-mod frame;
 mod handshake;
 mod keys;
 mod minute;
 mod noise;
+mod record;
 mod replay;
 #[cfg(test)]
 mod tests;
@@ -16,9 +16,9 @@ mod version;
 
 pub use envelope::Unsealer;
 pub use error::{HandshakeError, Refusal};
-pub use frame::{FRAME_LEN, Frame, FrameError, Opener, Sealer, Session};
 pub use handshake::{ClientHandshake, Hello, Terms, hello_unsealer};
 pub use keys::{KeyError, PublicKey, SecretKey};
 pub use minute::Minute;
+pub use record::{FRAME_LEN, Opener, RecordError, Sealer, Session, record_len};
 pub use replay::{CLOCK_WINDOW, Change, MAX_REMEMBERED, Rejection, ReplayFilter, Stamp};
 pub use version::VERSION;

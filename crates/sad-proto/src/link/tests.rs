@@ -5,7 +5,7 @@ use rand_chacha::ChaCha20Rng;
 use ring::digest;
 use std::fmt::{Debug, Display};
 
-use super::frame::REKEY_INTERVAL;
+use super::record::REKEY_INTERVAL;
 use static_assertions::assert_not_impl_any;
 
 use super::*;

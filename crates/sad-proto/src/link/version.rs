@@ -1,4 +1,4 @@
 //! What both ends must agree on before anything else.
 
 /// The version of the wire format.
-pub const VERSION: u8 = 1;
+pub const VERSION: u8 = 2;

@@ -75,19 +75,6 @@ impl Script {
             .sum()
     }
 
-    /// When the labelled page began, in a run with these `waits`. For other uses, the last task.
-    pub fn last_start(&self, waits: &[Duration]) -> Duration {
-        let (mut start, mut end) = (Duration::ZERO, Duration::ZERO);
-        for (task, &wait) in self.tasks.iter().zip(waits) {
-            start = match *task {
-                Start::At(time) => time,
-                Start::After(pause) => end + pause,
-            };
-            end = start + wait;
-        }
-        start
-    }
-
     pub(super) fn add_circuit(&mut self, spreads: &Spreads, rng: &mut impl Rng) -> usize {
         let shape = CircuitShape {
             round_trip: spreads.circuit_delay.seconds(rng),

@@ -1,60 +1,91 @@
-"""Playing a model over many of the simulator's links at once."""
+"""Plays a batch of loads on the proxy's own engines, and again with one pick changed."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from sadlab import _sim
-from sadlab.paced.policy import FORBIDDEN, MEMORY, NEGLIGIBLE, QUEUES, Policy, Situation
-from sadlab.paced.recipe import RATES, Recipe, longest_ms
-from sadlab.paced.scenarios import Scenario
+from sadlab.paced.menu import Menu
+from sadlab.paced.picker import FIRMNESS, SEGMENT, Picker
 
-# A load that needs more picks than this is cut short.
-MAX_PICKS = 70
+# More picks than a visit has; later ones use the same luck again.
+LUCKY_PICKS = 32
+
+
+class Picks(NamedTuple):
+    """A row for each question."""
+
+    link: Tensor
+    turn: Tensor
+    observation: Tensor
+    drawn: Tensor
 
 
 class Rollout(NamedTuple):
-    """One row for each pick, in the order of their turns."""
+    """A row for each link."""
 
-    situation: Situation
-    # What is still to come of the load. Only the critic sees it.
-    foresight: Tensor
-    pick: Tensor
-    log_chances: Tensor
-    link: Tensor
-    turn: Tensor
-    # At the time of the pick: dummies sent, seconds of delay and symbols shown.
-    so_far: Tensor
+    data: NDArray[np.float64]
+    seconds: NDArray[np.float64]
+    paths: list[NDArray[np.int16]]
+    picks: Picks
 
 
-def open_links(scenarios: Sequence[Scenario], recipe: Recipe, seed: int) -> _sim.Links:
-    rates = [(down, up, longest_ms(down, up)) for down, up in RATES]
-    policy = _sim.Policy(rates, recipe.opening, recipe.segments_ms, MEMORY)
-    loads, paths = [each.load for each in scenarios], [each.path for each in scenarios]
-    return _sim.Links(loads, paths, policy, seed)
+def offered(menu: Menu) -> Tensor:
+    """For each segment, 0 on the logits of its choices and minus infinity on the others."""
+    index = {segment.name: number for number, segment in enumerate(menu.segments)}
+    mask = torch.full((len(index), len(index) + 1), -torch.inf)
+    for number, segment in enumerate(menu.segments):
+        mask[number, [index[choice] for choice in segment.choices]] = 0
+    return mask
 
 
-@torch.no_grad()
-def play(policy: Policy, links: _sim.Links, scenarios: Sequence[Scenario]) -> Rollout:
-    visible = torch.tensor([[scenario.visible_queue] for scenario in scenarios])
-    situations, rows = [], []
-    for turn in range(MAX_PICKS):
-        link, inputs = map(torch.from_numpy, links.questions())
-        if len(link) == 0:
-            break
-        inputs[:, QUEUES] = inputs[:, QUEUES].minimum(visible[link])
-        situation, memory = policy.situation(inputs)
-        # The engine draws no stop while cells wait, and the chances must be those of its draw.
-        situation.rules[:, -1] += FORBIDDEN * (inputs[:, QUEUES].sum(1) > 0)
-        logits = policy.logits(situation)
-        foresight, so_far = torch.from_numpy(links.foresight()), torch.from_numpy(links.spent())
-        pick = torch.from_numpy(links.answer(torch.cat([logits, memory], 1).numpy()))
-        chances = logits.log_softmax(1).clamp(min=NEGLIGIBLE)
-        situations.append(situation)
-        rows.append(
-            (foresight[link], pick, chances, link, torch.full_like(link, turn), so_far[link])
-        )
-    situation = Situation(*map(torch.cat, zip(*situations, strict=True)))
-    return Rollout(situation, *map(torch.cat, zip(*rows, strict=True)))
+@dataclass(frozen=True)
+class Batch:
+    """Every play of it has the same luck, so two differ only by what was changed."""
+
+    loads: Sequence[_sim.Load]
+    paths: Sequence[_sim.NetworkPath]
+    picker: Picker
+    mask: Tensor
+    seed: int
+
+    @torch.no_grad()
+    def play(self, menus: Sequence[_sim.Menu], changed: Picks | None = None) -> Rollout:
+        links = _sim.Links(self.loads, self.paths, menus, self.seed, frames=False)
+        generator = torch.Generator().manual_seed(self.seed)
+        luck = torch.rand(len(self.loads), LUCKY_PICKS, generator=generator)
+        turns: list[Picks] = []
+        while len((question := links.questions())[0]):
+            link, observation = map(torch.from_numpy, question)
+            chances = self._logits(observation).softmax(1).cumsum(1)
+            drawn = (chances <= luck[link, len(turns) % LUCKY_PICKS, None] * chances[:, -1:]).sum(1)
+            if changed:
+                due = changed.turn == len(turns)
+                drawn[torch.searchsorted(link, changed.link[due])] = changed.drawn[due]
+            links.answer(torch.zeros_like(chances).scatter(1, drawn[:, None], 1e3).numpy())
+            turns.append(Picks(link, torch.full_like(link, len(turns)), observation, drawn))
+        outcomes = links.finish()
+        (data, seconds), (codes, _, offsets) = outcomes.costs(), outcomes.symbols()
+        picks = Picks(*map(torch.cat, zip(*turns, strict=True)))
+        return Rollout(data.astype(np.float64), seconds, np.split(codes, offsets[1:-1]), picks)
+
+    @torch.no_grad()
+    def second_thoughts(self, picks: Picks) -> tuple[Tensor, Picks]:
+        """For each link, the row of one pick and another in its place. Close calls come first."""
+        logits = self._logits(picks.observation) / FIRMNESS
+        gaps = (logits - logits.gather(1, picks.drawn[:, None])).clamp(max=0)
+        gaps = torch.where(gaps.isinf(), gaps, gaps.clamp(min=-3))
+        noisy = gaps.scatter(1, picks.drawn[:, None], -torch.inf) - torch.rand_like(gaps).log().neg().log()
+        best, other = noisy.max(1)
+        of_link = torch.full((len(self.loads),), -torch.inf).scatter_reduce(0, picks.link, best, "amax")
+        rows = (best == of_link[picks.link]).nonzero()[:, 0]
+        return rows, Picks(picks.link[rows], picks.turn[rows], picks.observation[rows], other[rows])
+
+    def _logits(self, observation: Tensor) -> Tensor:
+        logits: Tensor = self.picker(observation) + self.mask[observation[:, SEGMENT].long()]
+        return logits

@@ -1,4 +1,4 @@
-//! The bridge's end of `paced`: it asks the model before each boundary and leads both directions.
+//! The bridge's end of `paced`: it walks the menu and leads both directions.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,10 +6,11 @@ use rand_chacha::ChaCha20Rng;
 
 use super::{
     congestion::Congestion,
-    observation::{Observation, Tally},
-    policy::{PacedPlan, Policy},
-    queue::{QUEUE_FRAMES, needs_episode},
-    ticker::Ticker,
+    menu::{Menu, PacedPlan, Position},
+    observation::Watch,
+    picking::Offer,
+    quiet::{QUEUE_FRAMES, Quiet},
+    ticker::{TICK_MS, Ticker, records},
 };
 use crate::defense::activity::Activity;
 use crate::defense::caps::MIN_RATE;
@@ -19,46 +20,36 @@ use crate::defense::question::{Pick, Question};
 use crate::defense::stream::{Sink, Stream};
 use crate::defense::violation::Violation;
 
-/// The bridge ends an episode after this long with nothing but lone frames, whatever the model
-/// picks or the client reports.
-const BRIDGE_TAIL_CAP: Duration = Duration::from_secs(30);
-
 pub struct PacedBridge {
     plan: Arc<PacedPlan>,
     rng: ChaCha20Rng,
     activity: Activity,
+    quiet: Quiet,
     episode: Option<Episode>,
     question: Option<Question>,
+    pick: Option<Pick>,
 }
 
 struct Episode {
-    began: Duration,
     ticker: Ticker,
     congestion: Congestion,
-    segment: usize,
-    rates: usize,
+    position: Position,
+    /// From the first tick to the segment's end. A late answer moves no later boundary.
+    ends_ms: u64,
     phase: Phase,
-    observed_at: Duration,
-    down: Tally,
-    up: Tally,
-    up_queue: u16,
+    watch: Watch,
     memory: Vec<f32>,
 }
 
-/// Where a segment stands. Each `boundary` is the first tick of the next one.
+/// Where a segment stands.
 #[derive(Clone, Copy)]
 enum Phase {
-    /// The model is asked one tick before the boundary, so that its speed shifts no frame.
-    Running {
-        boundary: u64,
-    },
-    /// A late answer prolongs the segment.
-    Asked {
-        boundary: u64,
-        may_stop: bool,
-    },
+    /// The pick is made one tick before the boundary, so that its speed shifts no frame.
+    Running,
+    /// A late answer prolongs the segment, at the cost of the next.
+    Asked(Offer),
     Picked {
-        boundary: u64,
+        first_tick: u64,
         pick: Pick,
     },
     /// The next write ends the episode.
@@ -70,12 +61,12 @@ impl ProfileEnd for PacedBridge {
         QUEUE_FRAMES
     }
 
-    fn receive(&mut self, turn: Turn, header: Header, real: bool) -> Result<(), Violation> {
+    fn receive(&mut self, turn: Turn, header: Header, real: usize) -> Result<(), Violation> {
         let now = turn.now;
-        if real {
+        if real > 0 {
             self.activity.note(now);
         }
-        let up_queue = match header.control {
+        let queue = match header.control {
             Control::None => 0,
             Control::Report(queue) => queue,
             Control::Open(queue) => {
@@ -85,8 +76,7 @@ impl ProfileEnd for PacedBridge {
             _ => return Err(Violation::WrongControl),
         };
         if let Some(episode) = &mut self.episode {
-            episode.up.count(real);
-            episode.up_queue = up_queue;
+            (episode.watch.up).count(now, header.frames(), real, queue.into());
             episode.congestion.acknowledge(now, header.received);
         }
         Ok(())
@@ -94,7 +84,9 @@ impl ProfileEnd for PacedBridge {
 
     fn transmit(&mut self, turn: Turn, stream: &mut Stream, sink: Sink) -> Result<(), Violation> {
         self.fill_slots(turn, stream, sink)?;
-        if self.episode.is_none() && needs_episode(turn, &mut self.activity, stream, sink) {
+        if self.episode.is_none()
+            && (self.quiet).needs_episode(turn, &mut self.activity, stream, sink)
+        {
             self.begin(turn);
         }
         self.prepare_pick(turn.now, stream);
@@ -105,32 +97,32 @@ impl ProfileEnd for PacedBridge {
         self.question.take()
     }
 
-    fn answer(&mut self, now: Duration, output: &[f32]) -> Result<Option<Pick>, Violation> {
-        let policy = &self.plan.policy;
+    fn answer(&mut self, now: Duration, output: &[f32]) -> Result<(), Violation> {
+        let menu = &self.plan.menu;
         let episode = self.episode.as_mut().ok_or(Violation::BadAnswer)?;
-        let Phase::Asked { boundary, may_stop } = episode.phase else {
+        let (Phase::Asked(offer), true) = (episode.phase, output.len() == menu.outputs()) else {
             return Err(Violation::BadAnswer);
         };
-        if output.len() != policy.outputs() {
-            return Err(Violation::BadAnswer);
-        }
-        let pick = match self.activity.idleness(now) >= BRIDGE_TAIL_CAP {
-            true => Pick::Stop,
-            false => policy.draw(output, may_stop, &mut self.rng)?,
-        };
-        let memory = &output[output.len() - policy.memory..];
+        let (logits, memory) = output.split_at(output.len() - menu.memory);
+        let pick = menu.draw(episode.position, offer, logits, &mut self.rng)?;
         episode.memory.copy_from_slice(memory);
-        let boundary = boundary.max(episode.ticker.tick_after(now));
-        episode.phase = Phase::Picked { boundary, pick };
-        Ok(Some(pick))
+        self.pick = Some(episode.settle(now, pick));
+        Ok(())
+    }
+
+    fn take_pick(&mut self) -> Option<Pick> {
+        self.pick.take()
     }
 
     fn deadline(&self) -> Option<Duration> {
-        let Episode { ticker, phase, .. } = self.episode.as_ref()?;
-        Some(match *phase {
-            Phase::Running { boundary } => ticker.deadline().min(ticker.time_of(boundary - 1)),
-            Phase::Picked { boundary, .. } => ticker.deadline().min(ticker.time_of(boundary)),
-            Phase::Asked { .. } | Phase::Ending => ticker.deadline(),
+        let Some(episode) = &self.episode else {
+            return self.quiet.deadline();
+        };
+        let slot = episode.ticker.deadline();
+        Some(match episode.phase {
+            Phase::Running => slot.min(episode.pick_time()),
+            Phase::Picked { first_tick, .. } => slot.min(episode.ticker.time_of(first_tick)),
+            Phase::Asked(_) | Phase::Ending => slot,
         })
     }
 
@@ -140,20 +132,23 @@ impl ProfileEnd for PacedBridge {
 }
 
 impl PacedBridge {
-    pub fn new(plan: Arc<PacedPlan>, rng: ChaCha20Rng) -> Self {
+    pub fn new(plan: Arc<PacedPlan>, mut rng: ChaCha20Rng) -> Self {
         Self {
             plan,
+            quiet: Quiet::new(&mut rng),
             rng,
             activity: Activity::default(),
             episode: None,
             question: None,
+            pick: None,
         }
     }
 
     fn begin(&mut self, turn: Turn) {
         if self.episode.is_none() {
+            self.quiet.end();
             self.activity.note_episode(turn.now);
-            self.episode = Some(Episode::new(turn, &self.plan.policy));
+            self.episode = Some(Episode::new(turn, &self.plan.menu));
         }
     }
 
@@ -161,20 +156,19 @@ impl PacedBridge {
         let Some(episode) = &mut self.episode else {
             return Ok(());
         };
-        let due = episode.take_slots(turn, &self.plan.policy);
+        let due = episode.take_slots(turn, &self.plan.menu);
         let slots = episode.congestion.admit(turn, due, stream.sent())?;
         let ends = slots > 0 && matches!(episode.phase, Phase::Ending);
-        let up = self.plan.policy.rates[episode.rates].up;
-        let pace = Control::Pace(turn.max_rate.min(up.into()) as u16);
-        for slot in 1..=slots {
-            let control = if ends && slot == slots {
-                Control::End
-            } else {
-                pace
+        let up = self.plan.menu.segments[episode.position.segment].up;
+        let mut records = records(slots).peekable();
+        while let Some(frames) = records.next() {
+            let control = match ends && records.peek().is_none() {
+                true => Control::End,
+                false => Control::Pace(turn.max_rate.min(up.into()) as u16),
             };
-            let real = stream.send(control, sink);
-            episode.down.count(real);
-            if real {
+            let real = stream.send(control, frames, sink);
+            (episode.watch.down).count(turn.now, frames, real, stream.waiting());
+            if real > 0 {
                 self.activity.note(turn.now);
             }
         }
@@ -188,74 +182,79 @@ impl PacedBridge {
         let Some(episode) = &mut self.episode else {
             return;
         };
-        let Phase::Running { boundary } = episode.phase else {
-            return;
-        };
-        if now < episode.ticker.time_of(boundary - 1) {
+        if !matches!(episode.phase, Phase::Running) || now < episode.pick_time() {
             return;
         }
-        let observation = Observation {
-            segment: episode.segment,
-            rates: episode.rates,
-            age: now - episode.began,
-            span: now - std::mem::replace(&mut episode.observed_at, now),
-            silence: self.activity.silence(now),
-            idleness: self.activity.idleness(now),
-            down_queue: stream.waiting(),
-            up_queue: episode.up_queue,
-            down: episode.down.take(),
-            up: episode.up.take(),
-        };
-        let may_stop = observation.down_queue == 0 && observation.up_queue == 0;
-        episode.phase = Phase::Asked { boundary, may_stop };
-        self.question = Some(Question {
-            model: self.plan.model,
-            input: [&observation.values()[..], &episode.memory].concat(),
-        });
+        let (menu, at) = (&self.plan.menu, episode.position);
+        episode.watch.down.queue = stream.waiting();
+        let seen = (episode.watch).observe(now, at, &menu.segments[at.segment], &self.activity);
+        match menu.offer(at, &seen) {
+            Offer::Settled(pick) if !menu.asks(at) => self.pick = Some(episode.settle(now, pick)),
+            offer => {
+                episode.phase = Phase::Asked(offer);
+                self.question = Some(Question {
+                    model: self.plan.model,
+                    input: [&seen.0[..menu.observed], &episode.memory].concat(),
+                });
+            }
+        }
     }
 }
 
 impl Episode {
-    fn new(Turn { now, max_rate, .. }: Turn, policy: &Policy) -> Self {
+    fn new(Turn { now, max_rate, .. }: Turn, menu: &Menu) -> Self {
+        let position = menu.first();
+        let rate = menu.segments[position.segment].down;
         Self {
-            began: now,
-            ticker: Ticker::start(now, max_rate.min(policy.rates[policy.opening].down.into())),
+            ticker: Ticker::start(now, max_rate.min(rate.into())),
             congestion: Congestion::new(now),
-            segment: 0,
-            rates: policy.opening,
-            phase: Phase::Running {
-                boundary: policy.segment_ticks(0, policy.opening),
-            },
-            observed_at: now,
-            down: Tally::default(),
-            up: Tally::default(),
-            up_queue: 0,
-            memory: vec![0.0; policy.memory],
+            position,
+            ends_ms: position.ms.into(),
+            phase: Phase::Running,
+            watch: Watch::new(now),
+            memory: vec![0.0; menu.memory],
         }
     }
 
+    /// The first tick of the next segment.
+    fn boundary(&self) -> u64 {
+        self.ends_ms.div_ceil(TICK_MS.into())
+    }
+
+    fn pick_time(&self) -> Duration {
+        self.ticker.time_of(self.boundary() - 1)
+    }
+
+    fn settle(&mut self, now: Duration, pick: Pick) -> Pick {
+        let first_tick = self.boundary().max(self.ticker.tick_after(now));
+        self.phase = Phase::Picked { first_tick, pick };
+        pick
+    }
+
     /// The slots that are due, after crossing into the next segment if its time has come.
-    fn take_slots(&mut self, turn: Turn, policy: &Policy) -> u64 {
-        let capped = |rates: usize| turn.max_rate.min(policy.rates[rates].down.into());
-        if let Phase::Picked { boundary, pick } = self.phase
-            && turn.now >= self.ticker.time_of(boundary)
+    fn take_slots(&mut self, turn: Turn, menu: &Menu) -> u64 {
+        let capped = |segment: usize| turn.max_rate.min(menu.segments[segment].down.into());
+        if let Phase::Picked { first_tick, pick } = self.phase
+            && turn.now >= self.ticker.time_of(first_tick)
         {
             match pick {
                 Pick::Stop => {
-                    self.ticker.restart_at(boundary, MIN_RATE);
+                    self.ticker.restart_at(first_tick, MIN_RATE);
                     self.phase = Phase::Ending;
                 }
-                Pick::Rates(rates) => {
-                    self.ticker.restart_at(boundary, capped(rates));
-                    self.segment += 1;
-                    self.rates = rates;
-                    let boundary = boundary + policy.segment_ticks(self.segment, rates);
-                    self.phase = Phase::Running { boundary };
+                Pick::Segment(segment) => {
+                    self.ticker.restart_at(first_tick, capped(segment));
+                    self.position = menu.after(self.position, segment);
+                    self.ends_ms += u64::from(self.position.ms);
+                    self.phase = Phase::Running;
+                    if menu.segments[segment].opens {
+                        self.watch.open(turn.now);
+                    }
                 }
             }
         }
         if !matches!(self.phase, Phase::Ending) {
-            self.ticker.set_rate(turn.now, capped(self.rates));
+            (self.ticker).set_rate(turn.now, capped(self.position.segment));
         }
         self.ticker.take_slots(turn.now)
     }

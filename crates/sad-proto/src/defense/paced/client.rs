@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use rand::Rng;
+
 use super::{
     congestion::Congestion,
-    queue::{QUEUE_FRAMES, needs_episode},
-    ticker::Ticker,
+    quiet::{QUEUE_FRAMES, Quiet},
+    ticker::{Ticker, records},
 };
 use crate::defense::activity::{Activity, CLIENT_TAIL_CAP};
 use crate::defense::caps::{MAX_RATE, MIN_RATE};
@@ -17,9 +19,9 @@ use crate::defense::violation::Violation;
 /// The rate of an episode that the client opens, until the bridge's first frame arrives.
 const OPENING_RATE: u32 = 40;
 
-#[derive(Default)]
 pub struct PacedClient {
     activity: Activity,
+    quiet: Quiet,
     episode: Option<FollowedEpisode>,
 }
 
@@ -36,9 +38,9 @@ impl ProfileEnd for PacedClient {
         QUEUE_FRAMES
     }
 
-    fn receive(&mut self, turn: Turn, header: Header, real: bool) -> Result<(), Violation> {
+    fn receive(&mut self, turn: Turn, header: Header, real: usize) -> Result<(), Violation> {
         let now = turn.now;
-        if real {
+        if real > 0 {
             self.activity.note(now);
         }
         match header.control {
@@ -62,7 +64,9 @@ impl ProfileEnd for PacedClient {
     }
 
     fn transmit(&mut self, turn: Turn, stream: &mut Stream, sink: Sink) -> Result<(), Violation> {
-        if self.episode.is_none() && needs_episode(turn, &mut self.activity, stream, sink) {
+        if self.episode.is_none()
+            && (self.quiet).needs_episode(turn, &mut self.activity, stream, sink)
+        {
             self.begin(turn, OPENING_RATE, false);
         }
         let Some(episode) = &mut self.episode else {
@@ -74,13 +78,13 @@ impl ProfileEnd for PacedClient {
         let rate = episode.rate.min(turn.max_rate);
         episode.ticker.set_rate(turn.now, rate);
         let due = episode.ticker.take_slots(turn.now);
-        for _ in 0..episode.congestion.admit(turn, due, stream.sent())? {
-            let left_waiting = stream.waiting().saturating_sub(1) as u16;
+        for frames in records(episode.congestion.admit(turn, due, stream.sent())?) {
+            let left_waiting = stream.waiting().saturating_sub(frames) as u16;
             let control = match std::mem::replace(&mut episode.announced, true) {
                 true => Control::Report(left_waiting),
                 false => Control::Open(left_waiting),
             };
-            if stream.send(control, sink) {
+            if stream.send(control, frames, sink) > 0 {
                 self.activity.note(turn.now);
             }
         }
@@ -88,7 +92,10 @@ impl ProfileEnd for PacedClient {
     }
 
     fn deadline(&self) -> Option<Duration> {
-        Some(self.episode.as_ref()?.ticker.deadline())
+        match &self.episode {
+            Some(episode) => Some(episode.ticker.deadline()),
+            None => self.quiet.deadline(),
+        }
     }
 
     fn is_padding(&self) -> bool {
@@ -97,7 +104,16 @@ impl ProfileEnd for PacedClient {
 }
 
 impl PacedClient {
+    pub fn new(rng: &mut impl Rng) -> Self {
+        Self {
+            activity: Activity::default(),
+            quiet: Quiet::new(rng),
+            episode: None,
+        }
+    }
+
     fn begin(&mut self, Turn { now, max_rate, .. }: Turn, rate: u32, announced: bool) {
+        self.quiet.end();
         self.activity.note_episode(now);
         self.episode = Some(FollowedEpisode {
             ticker: Ticker::start(now, rate.min(max_rate)),

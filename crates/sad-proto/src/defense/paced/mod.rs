@@ -1,18 +1,26 @@
-//! The `paced` profile: both ends send at rates that a model picks, segment by segment.
+//! The `paced` profile: both ends send at the rates of one path through a menu.
 //!
-//! Real data takes the slots that the picks provide and padding fills the rest. So the wire is a
-//! function of the picks, episode starts, lone frames and ticks skipped on a full link, and of
+//! Real data takes the slots that the path provides and padding fills the rest. So the wire is a
+//! function of the path, episode starts, lone frames and ticks skipped on a full link, and of
 //! nothing else. Nothing in here may let the queue's contents decide whether a slot is used.
 
+mod bound;
 mod bridge;
 mod client;
 mod congestion;
+mod menu;
+mod menu_file;
 mod observation;
+mod picking;
 mod policy;
-mod queue;
+mod quiet;
 mod ticker;
 
+pub use bound::Bound;
 pub use bridge::PacedBridge;
 pub use client::PacedClient;
-pub use policy::{PacedPlan, Policy, PolicyError, Rates};
+pub use menu::{Menu, PacedPlan, Segment};
+pub use menu_file::MenuError;
+pub use policy::{Policy, Rates};
+pub use quiet::BEAT;
 pub use ticker::TICK;

@@ -2,12 +2,21 @@
 
 use std::time::Duration;
 
+use crate::defense::header::MAX_RECORD;
+
 /// The grid on which an episode's frames are written.
 pub const TICK: Duration = Duration::from_millis(TICK_MS as u64);
-pub const TICK_MS: u32 = 5;
+pub const TICK_MS: u32 = 10;
 const TICKS_PER_SECOND: u64 = 1000 / TICK_MS as u64;
 /// A late wake-up makes up for this many ticks. Older ones are skipped, never sent in a burst.
-const MAX_CATCH_UP: u64 = 20;
+const MAX_CATCH_UP: u64 = 10;
+
+/// The frames in each record of a tick with so many slots.
+pub fn records(slots: u64) -> impl Iterator<Item = usize> {
+    let slots = slots as usize;
+    let firsts = (0..slots).step_by(MAX_RECORD);
+    firsts.map(move |first| MAX_RECORD.min(slots - first))
+}
 
 /// Counts the slots of one direction of an episode.
 pub struct Ticker {

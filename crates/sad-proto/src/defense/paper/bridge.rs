@@ -11,7 +11,7 @@ use crate::defense::activity::Activity;
 use crate::defense::header::{Control, Header};
 use crate::defense::profile::Percent;
 use crate::defense::profile_end::{ProfileEnd, Turn};
-use crate::defense::question::{Pick, Question};
+use crate::defense::question::Question;
 use crate::defense::stream::{Sink, Stream};
 use crate::defense::violation::Violation;
 
@@ -50,13 +50,13 @@ impl ProfileEnd for PaperBridge {
     fn receive(
         &mut self,
         Turn { now, .. }: Turn,
-        Header { control, .. }: Header,
-        real: bool,
+        Header { control, more, .. }: Header,
+        real: usize,
     ) -> Result<(), Violation> {
-        if control != Control::None {
+        if control != Control::None || more > 0 {
             return Err(Violation::WrongControl);
         }
-        if real {
+        if real > 0 {
             self.count_cell(now, UP);
         }
         Ok(())
@@ -80,7 +80,7 @@ impl ProfileEnd for PaperBridge {
             && (stream.waiting() > 0 || stream.has_news())
             && self.allowance.take(turn)
         {
-            if stream.send(Control::None, sink) {
+            if stream.send(Control::None, 1, sink) > 0 {
                 self.count_cell(turn.now, DOWN);
             }
         }
@@ -100,7 +100,7 @@ impl ProfileEnd for PaperBridge {
         })
     }
 
-    fn answer(&mut self, _: Duration, output: &[f32]) -> Result<Option<Pick>, Violation> {
+    fn answer(&mut self, _: Duration, output: &[f32]) -> Result<(), Violation> {
         let submodel = self
             .submodel
             .filter(|submodel| self.asked && output.len() == submodel.dummies)
@@ -109,7 +109,7 @@ impl ProfileEnd for PaperBridge {
         self.dummies = place_marks(output);
         self.directions.drain(..submodel.segment);
         self.next_segment();
-        Ok(None)
+        Ok(())
     }
 
     fn deadline(&self) -> Option<Duration> {

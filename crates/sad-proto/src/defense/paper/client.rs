@@ -28,9 +28,9 @@ impl ProfileEnd for PaperClient {
         &mut self,
         Turn { now, .. }: Turn,
         Header { control, .. }: Header,
-        real: bool,
+        real: usize,
     ) -> Result<(), Violation> {
-        if real {
+        if real > 0 {
             self.activity.note(now);
         }
         match control {
@@ -55,7 +55,7 @@ impl ProfileEnd for PaperClient {
             stream.send_dummy(Control::None, sink);
         }
         while (stream.waiting() > 0 || stream.has_news()) && self.allowance.take(turn) {
-            if stream.send(Control::None, sink) {
+            if stream.send(Control::None, 1, sink) > 0 {
                 self.activity.note(turn.now);
             }
         }

@@ -1,0 +1,76 @@
+"""Turns data, delay and leaks into one loss, at prices that move until the budgets are met."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from sadlab.paced.recipe import Recipe
+from sadlab.paced.rollout import Rollout
+from sadlab.paced.watcher import Watcher
+
+PRICE_STEP, DEAREST = 0.15, 40
+# Steps that the figures are averaged over, and that pass before the tables know enough.
+SMOOTHING, WARM_UP = 12, 25
+# Seconds over which a visit turns from early to late.
+LATENESS = 0.4
+
+
+@dataclass(frozen=True)
+class Plain:
+    """A batch's costs with no defense, and its random closed worlds."""
+
+    data: NDArray[np.float64]
+    seconds: NDArray[np.float64]
+    worlds: Mapping[str, Tensor]
+
+
+class Judge:
+    """A batch begins with a standard visit to each page, and then some on circuits alike."""
+
+    def __init__(
+self, recipe: Recipe, pages: int, alike: int) -> None:
+        self.budgets, self.prices = recipe.budgets, dict(recipe.prices)
+        fitted = len(recipe.layout.rates)
+        self.standard = slice(pages)
+        self.watchers = {
+            "accuracy": (self.standard, Watcher(pages, 80, fitted)),
+            "alike": (slice(pages, pages + alike), Watcher(alike, 50, fitted)),
+        }
+        self.reached: dict[str, float] = {}
+        self.steps = 0
+
+    def draw_worlds(self) -> dict[str, Tensor]:
+        return {name: watcher.draw_worlds() for name, (_, watcher) in self.watchers.items()}
+
+    def loss(self, rollout: Rollout, plain: Plain) -> NDArray[np.float64]:
+        """Each link's, in units of a mean page's own bytes."""
+        added = rollout.seconds - plain.seconds
+        loss = rollout.data / plain.data[self.standard].mean()
+        loss += self.prices["time"] * added / plain.seconds[self.standard].mean()
+        for name in {"median", "p90"} & self.budgets.keys():
+            limit = self.budgets[name]
+            loss += self.prices[name] * np.tanh((added - limit) / (LATENESS * limit))
+        for name, (part, watcher) in self.watchers.items():
+            loss[part] += self.prices[name] * watcher.blame(rollout.paths[part], plain.worlds[name])
+        return loss
+
+    def learn(self, rollout: Rollout, plain: Plain) -> None:
+        added = (rollout.seconds - plain.seconds)[self.standard]
+        measured = {
+            "data": rollout.data[self.standard].sum() / plain.data[self.standard].sum() - 1,
+            "time": added.sum() / plain.seconds[self.standard].sum(),
+            "median": np.median(added),
+            "p90": np.quantile(added, 0.9),
+        }
+        for name, (part, watcher) in self.watchers.items():
+            measured[name] = watcher.watch(rollout.paths[part], plain.worlds[name])
+        self.steps += 1
+        for name, value in measured.items():
+            old = self.reached.get(name, 0)
+            self.reached[name] = old + (float(value) - old) / min(self.steps, SMOOTHING)
+        for name, budget in self.budgets.items() if self.steps > WARM_UP else ():
+            step = PRICE_STEP * np.clip(self.reached[name] / budget - 1, -0.2, 0.2)
+            self.prices[name] = min(self.prices[name] * float(np.exp(step)), DEAREST)

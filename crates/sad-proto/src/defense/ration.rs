@@ -4,8 +4,10 @@ use super::header::{Header, MAX_PAYLOAD};
 use super::profile::Profile;
 use super::violation::Violation;
 
-/// Bytes of dummies that a client starts with, and the most that it can save up.
+/// Bytes of dummies that a client starts with.
 pub const RATION: usize = 16_384 * MAX_PAYLOAD;
+/// The most that it can save up: the 5 s at the highest rate that may follow an upload.
+const MOST_SAVED: usize = 8 * RATION;
 /// What a byte of the client's own earns. One cell pays for 50 s at the lowest rates.
 const OWN_WORTH: usize = 512;
 
@@ -50,6 +52,6 @@ impl Ration {
     }
 
     fn earn(&mut self, bytes: usize) {
-        self.left = RATION.min(self.left + bytes);
+        self.left = MOST_SAVED.min(self.left + bytes);
     }
 }

@@ -13,10 +13,10 @@ import torch
 from sadlab import _sim
 from sadlab.paced.menu import Menu
 from sadlab.paced.picker import Picker
-from sadlab.paced.rollout import Batch, offered
+from sadlab.paced.rollout import Batch
 
 MANIFEST_FORMAT = 2
-EXAMPLES = 8
+EXAMPLES = 6
 
 
 def export(models: Mapping[str, tuple[Menu, Picker]], folder: Path) -> None:
@@ -61,7 +61,7 @@ def _to_onnx(picker: Picker, inputs: torch.Tensor) -> bytes:
     model = onnx.load_from_string(file.getvalue())
     # ONNX Runtime 1.28 refuses the IR version that a current `onnx` writes by default.
     model.ir_version = 8
-    model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = len(picker.ranks)
+    model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = picker.exits.numel()
     onnx.checker.check_model(model)
     return bytes(model.SerializeToString())
 
@@ -69,6 +69,6 @@ def _to_onnx(picker: Picker, inputs: torch.Tensor) -> bytes:
 def _example_inputs(menu: Menu, picker: Picker) -> torch.Tensor:
     """What the model meets on made-up pages."""
     loads = [*map(_sim.Runs.visits(_sim.Pages.generate(EXAMPLES), 0).load, range(EXAMPLES))]
-    batch = Batch(loads, [_sim.NetworkPath()] * EXAMPLES, picker, offered(menu), seed=0)
+    batch = Batch(loads, [_sim.NetworkPath()] * EXAMPLES, picker, seed=0)
     met = batch.play([menu.compiled()] * EXAMPLES).picks.observation
     return met[:: len(met) // EXAMPLES]

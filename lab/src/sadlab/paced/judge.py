@@ -5,15 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 from sadlab.paced.recipe import Recipe
 from sadlab.paced.rollout import Rollout
-from sadlab.paced.watcher import Watcher
+from sadlab.paced.watcher import Watcher, Worlds
 
 PRICE_STEP, DEAREST = 0.15, 40
 # Steps that the figures are averaged over, and that pass before the tables know enough.
-SMOOTHING, WARM_UP = 12, 25
+SMOOTHING, WARM_UP = 10, 50
 # Seconds over which a visit turns from early to late.
 LATENESS = 0.4
 
@@ -24,7 +23,7 @@ class Plain:
 
     data: NDArray[np.float64]
     seconds: NDArray[np.float64]
-    worlds: Mapping[str, Tensor]
+    worlds: Mapping[str, Worlds]
 
 
 class Judge:
@@ -33,17 +32,16 @@ class Judge:
     def __init__(
 self, recipe: Recipe, pages: int, alike: int) -> None:
         self.budgets, self.prices = recipe.budgets, dict(recipe.prices)
-        fitted = len(recipe.layout.rates)
         self.standard = slice(pages)
         self.watchers = {
-            "accuracy": (self.standard, Watcher(pages, 80, fitted)),
-            "alike": (slice(pages, pages + alike), Watcher(alike, 50, fitted)),
+            "accuracy": (self.standard, Watcher(pages, 80)),
+            "alike": (slice(pages, pages + alike), Watcher(alike, 50)),
         }
         self.reached: dict[str, float] = {}
-        self.steps = 0
+        self.steps, self.price_step = 0, PRICE_STEP
 
-    def draw_worlds(self) -> dict[str, Tensor]:
-        return {name: watcher.draw_worlds() for name, (_, watcher) in self.watchers.items()}
+    def draw_worlds(self, rng: np.random.Generator) -> dict[str, Worlds]:
+        return {name: watcher.draw_worlds(rng) for name, (_, watcher) in self.watchers.items()}
 
     def loss(self, rollout: Rollout, plain: Plain) -> NDArray[np.float64]:
         """Each link's, in units of a mean page's own bytes."""
@@ -72,5 +70,5 @@ self, recipe: Recipe, pages: int, alike: int) -> None:
             old = self.reached.get(name, 0)
             self.reached[name] = old + (float(value) - old) / min(self.steps, SMOOTHING)
         for name, budget in self.budgets.items() if self.steps > WARM_UP else ():
-            step = PRICE_STEP * np.clip(self.reached[name] / budget - 1, -0.2, 0.2)
+            step = self.price_step * np.clip(self.reached[name] / budget - 1, -0.2, 0.2)
             self.prices[name] = min(self.prices[name] * float(np.exp(step)), DEAREST)

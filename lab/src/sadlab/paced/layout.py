@@ -1,4 +1,4 @@
-"""Lays a menu out: an opening, a lattice for pages, a trickle, and the ladders for transfers."""
+"""Lays a menu out: an opening, a chain for pages, a tail, a trickle, and ladders for transfers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from sadlab.paced.menu import STOP, Menu, Rule, Segment
 from sadlab.paced.transfers import BOTH, CROSS_TRAFFIC, DOWNLOAD, FREE_AGE, REST, UPLOAD, transfers
 
-ROW_NAMES = "abc"
-ROWS = len(ROW_NAMES)
-# The fitted segments before the lattice, in the menu's order.
-OPENING = ("start", "open", "resume", "wait", "rise")
+TAIL = "tail"
+# The fitted segments before the chain, in the menu's order.
+BEFORE_CHAIN = ("start", "open", "resume", TAIL)
 # The trickle carries a chat, and makes the next page wait for its grid.
 TRICKLE_RATE = 10
 STOPS = {"first_ms": 30_000, "every_ms": 10_000}
@@ -21,93 +20,93 @@ STOP_IDLENESS = 5
 BURST = {"down_peak": 7, "up_peak": 3}
 # A chat pays for the first segment whenever its episode has ended.
 FASTEST_START = (80, 30)
+# The first links of the chain offer no way out, so that light pages look alike.
+FIRST_EXIT = 2
 MS_STEP, SECONDS, RATES = 250, (1, 5), (20, 6000)
 
-Edge = tuple[str, str]
+
+def link(number: int) -> str:
+    return f"page {number + 1}"
 
 
-def node(row: int, column: int) -> str:
-    return f"page {column + 1}{ROW_NAMES[row]}"
-
-
-def rank_of(name: str) -> int:
-    """How fast a choice is: 0 for the trickle, and then as the lattice's rows from 1 up."""
-    if name.startswith("page"):
-        return 1 + ROW_NAMES.index(name[-1])
-    return {"wait": 1, "rise": 2, DOWNLOAD.floor: 2}.get(name, 0)
+def is_exit(choice: str) -> bool:
+    """Each of the model's picks is between going on and one of these."""
+    return choice in (TAIL, REST)
 
 
 @dataclass(frozen=True)
 class Layout:
-    """What is fitted. A lattice's columns follow each other, and its rows go from slow to fast."""
+    """What is fitted, for the segments before the chain and then for its links."""
 
-    # Down and up: for the opening's segments, and then for each row of each column.
+    # Down and up.
     rates: NDArray[np.float64]
-    # For the opening's segments, and then for each column.
     seconds: NDArray[np.float64]
-    cut: frozenset[Edge] = frozenset()
-
-    @property
-    def columns(self) -> int:
-        return len(self.seconds) - len(OPENING)
-
-    @property
-    def size(self) -> int:
-        return self.rates.size + self.seconds.size
 
     def scaled(self, steps: NDArray[np.float64]) -> "Layout":
-        """Each number times e to its step."""
-        for_rates, for_seconds = np.split(np.exp(steps), [self.rates.size])
-        rates = (self.rates * for_rates.reshape(-1, 2)).clip(*RATES)
-        seconds = (self.seconds * for_seconds).clip(*SECONDS)
-        rates[0], seconds[0] = np.minimum(rates[0], FASTEST_START), self.seconds[0]
+        """Each segment's rates and length, times e to its three steps."""
+        rates = (self.rates * np.exp(steps[:, :2])).clip(*RATES)
+        seconds = (self.seconds * np.exp(steps[:, 2])).clip(*SECONDS)
+        rates[0] = np.minimum(rates[0], FASTEST_START)
+        # A download is recognised by these segments' ends, and must not wait longer.
+        fixed = [0, 1, len(BEFORE_CHAIN)]
+        seconds[fixed] = self.seconds[fixed]
         return replace(self, rates=rates, seconds=seconds)
 
-    def concerned(self, visited: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """Which numbers mattered to links that visited these segments of the menu."""
-        opening, lattice = np.split(visited[:, : len(self.rates)], [len(OPENING)], 1)
-        columns = lattice.reshape(-1, self.columns, ROWS).any(2)
-        return np.hstack([np.hstack([opening, lattice]).repeat(2, 1), opening, columns])
+    def flat(self) -> "Layout":
+        """The opening and the chain at one pair of rates: the mean of the links that all pass."""
+        common = slice(len(BEFORE_CHAIN), len(BEFORE_CHAIN) + FIRST_EXIT + 1)
+        mean = np.average(self.rates[common], 0, self.seconds[common])
+        is_tail = np.arange(len(self.rates)) == BEFORE_CHAIN.index(TAIL)
+        return replace(self, rates=np.where(is_tail[:, None], self.rates, mean))
 
     def menu(self) -> Menu:
-        """With every segment, even if no edge leads to it."""
         rates = self.rates.round().astype(int).tolist()
-        ms = (MS_STEP * (self.seconds * 1000 / MS_STEP).round()).astype(int)
-        lengths = [*ms[: len(OPENING)].tolist(), *ms[len(OPENING) :].repeat(ROWS).tolist()]
-        fitted = []
-        for (name, choices, rules), (down, up), length in zip(
-            self._edges(), rates, lengths, strict=True
-        ):
-            kept = [choice for choice in choices if (name, choice) not in self.cut]
-            fitted.append(Segment(name, down, up, length, kept, rules, opens=name == "resume"))
+        lengths = (MS_STEP * (self.seconds * 1000 / MS_STEP).round()).astype(int).tolist()
+        edges = [*_opening(), *self._chain()]
+        fitted = [
+            Segment(name, down, up, ms, choices, rules, opens=name == "resume")
+            for (name, choices, rules), (down, up), ms in zip(edges, rates, lengths, strict=True)
+        ]
         return Menu(STOPS, [*fitted, *_trickle(), *transfers()])
 
-    def _edges(self) -> Iterator[tuple[str, list[str], list[Rule]]]:
-        quiet = Rule(REST, at_most={name: least - 1 for name, least in BURST.items()})
-        upload = Rule(UPLOAD.first_step, {"up_queue": 80}, {"down_total": 40})
-        small = Rule("wait", {"silence": 0.8}, {"down_total": 30})
-        busy = Rule("rise", {"down_queue": 60})
-        yield "start", ["open"], [quiet, upload]
-        yield "open", ["wait", "rise"], [upload, small, busy]
-        yield "resume", ["wait", "rise"], [upload, small, busy]
-        yield "wait", [REST, "rise"], [Rule(REST, {"silence": 1}, {"down_total": 60}), busy]
+    def _chain(self) -> Iterator[tuple[str, list[str], list[Rule]]]:
+        rates = self.rates[len(BEFORE_CHAIN) :, 0]
+        sent = np.cumsum(rates * self.seconds[len(BEFORE_CHAIN) :])
         # Pages ask for many things long before they have fetched so much.
-        few, large = {"requests": 8}, {"down_total": 1000}
-        download = Rule(DOWNLOAD.first_step, large | {"down_queue": 30}, few)
-        yield "rise", self._column(0), [download]
+        few, backlog = {"requests": 8}, {"down_queue": 30}
         early = [
-            Rule(BOTH, {"up_queue": CROSS_TRAFFIC, "down_use": 0.9, "up_use": 0.95}),
-            Rule(DOWNLOAD.at(1300), large, few),
+            [
+                Rule(DOWNLOAD.first_step, {"down_use": 0.95, **backlog}, few),
+                Rule(TAIL, {"silence": 1.25}, {"down_total": 60}),
+            ],
+            [Rule(DOWNLOAD.first_step, {"down_total": round(0.6 * sent[1]), **backlog}, few)],
+            [Rule(DOWNLOAD.floor, {"down_total": 3000}, few)],
         ]
-        for column in range(self.columns):
-            for row in range(ROWS):
-                choices = [REST] * (column > 0) + self._column(column + 1)
-                yield node(row, column), choices, early if column == 0 else []
+        old, uploading = {"age": FREE_AGE}, {"up_queue": 100, "up_use": 0.95}
+        late = [
+            Rule(TAIL, uploading, {"down_use": 0.05}),
+            Rule(BOTH, {**old, "up_queue": CROSS_TRAFFIC}),
+            Rule(DOWNLOAD.first_step, {**old, "down_use": 0.98, **backlog}, {"requests_lately": 1}),
+        ]
+        for number in range(len(rates)):
+            following = link(number + 1) if number + 1 < len(rates) else DOWNLOAD.floor
+            rules = early[number] if number < len(early) else []
+            if number < FIRST_EXIT:
+                yield link(number), [following], rules
+            else:
+                yield link(number), [following, TAIL], [*rules, *late]
 
-    def _column(self, column: int) -> list[str]:
-        if column == self.columns:
-            return [DOWNLOAD.floor]
-        return [node(row, column) for row in range(ROWS)]
+
+def _opening() -> Iterator[tuple[str, list[str], list[Rule]]]:
+    page = link(0)
+    quiet = Rule(REST, at_most={name: least - 1 for name, least in BURST.items()})
+    upload = Rule(UPLOAD.first_step, {"up_queue": 80}, {"down_total": 40})
+    busy = Rule(page, {"down_queue": 60})
+    yield "start", ["open"], [quiet, upload]
+    yield "open", [page], [upload]
+    yield "resume", [page, TAIL], [upload, busy]
+    waiting = {"down_queue": 7}, {"up_queue": 3}
+    yield TAIL, [REST], [Rule("resume", {"age": FREE_AGE / 2, **queue}) for queue in waiting]
 
 
 def _trickle() -> Iterator[Segment]:

@@ -7,13 +7,21 @@ from sadlab.paced.menu import Rule, Segment
 
 REST = "rest"
 BOTH = "both 2500"
-# Until this age a transfer only speeds up or ends, so that its first 30 s have few paths.
+# Some edges open only at this age, so that the first 30 s have few paths.
 FREE_AGE = 30
+# An ended transfer falls to the floor, which also carries a 2 Mbit/s player and most pages.
+SLOW, FLOOR = (120, 300), 800
+FAST = (1200, 1700, 2400, 3400, 4800, 6800, 9500, 13_000, 18_000, 25_000)
 # A rate is raised when this share of its frames is real, and lowered under the second.
-FULL, SPARE = 0.85, 0.4
+FULL, SPARE = 0.92, 0.58
+# A fast rate is held for so many parts, and may end after each.
+PARTS, PART_MS, SLOW_MS = 3, 2000, 4000
+# A fading count holds the frames of about so many seconds.
+NOW, LATELY = 0.3, 4
 # Frames that wait against the stream, which no page and no acknowledgements pile up.
 CROSS_TRAFFIC = 250
-HOLD_MS = 4000
+# Tor acknowledges every 31st cell, and the rest is room for requests.
+BACK_SHARE = 22
 
 
 @dataclass(frozen=True)
@@ -22,60 +30,71 @@ class Ladder:
 
     way: str
     back: str
-    # An ended transfer falls to the third, which carries a 2 Mbit/s player.
-    rates: tuple[int, ...]
-    # The rates that a beginning transfer passes, in short steps.
-    climb: tuple[int, ...]
     least_back: int
+    # How the names of its fading counts begin.
+    counted: str
 
     def at(self, rate: int) -> str:
         return f"{self.way} {rate}"
 
     @property
     def floor(self) -> str:
-        return self.at(self.rates[2])
+        return self.at(FLOOR)
 
     @property
     def first_step(self) -> str:
-        return self._step(self.climb[0])
+        return f"{self.way} to 2400"
 
     def segments(self) -> Iterator[Segment]:
-        for rate, following in zip(self.climb, [*self.climb[1:], None], strict=True):
-            faster = self._step(following) if following else self.at(self.rates[-1])
-            rules = [Rule(faster, {f"{self.way}_use": FULL})]
-            yield self._segment(self._step(rate), rate, 500, self.at(rate), rules)
-        for rung in range(len(self.rates)):
-            yield from self._hold(rung)
+        """Two short steps find a new transfer's rate."""
+        now, second = f"{self.counted}_now", f"{self.way} to 6800"
+        rules = [Rule(second, {now: NOW * 1600})]
+        yield self._segment(self.first_step, 2400, 750, self.at(2400), rules)
+        rules = [Rule(self.at(13_000), {now: NOW * 3300})]
+        yield self._segment(second, 6800, 1000, self.at(3400), rules)
+        yield from self._slow()
+        for slower, rate, faster in zip([FLOOR, *FAST], FAST, [*FAST[2:], FAST[-1], None], strict=False):
+            yield from self._fast(slower, rate, faster)
 
-    def _step(self, rate: int) -> str:
-        return f"{self.way} to {rate}"
+    def _slow(self) -> Iterator[Segment]:
+        use, old = f"{self.way}_use", {"age": FREE_AGE}
+        lower = [REST, *map(self.at, SLOW)]
+        for slower, rate in zip(lower, [*SLOW, FLOOR], strict=True):
+            rules = [Rule(slower, {"idleness": 3}), self._crossed()]
+            if rate < FLOOR:
+                rules.append(Rule(self.floor, {use: FULL}))
+            else:
+                rules.append(Rule(self.first_step, {**old, use: FULL}))
+                # A download can stall and go on. The bound has no room for the same upstream.
+                rules += [Rule(self.at(FAST[1]), {use: FULL})] * (self.way == "down")
+            spare = {use: 0.25 if rate > SLOW[0] else 0.04, f"{self.back}_use": 0.2}
+            rules.append(Rule(slower, old, spare))
+            yield self._segment(self.at(rate), rate, SLOW_MS, self.at(rate), rules)
 
-    def _hold(self, rung: int) -> Iterator[Segment]:
-        """A fast rate is held in parts, since it is dear to keep after the transfer's end."""
-        rate, use = self.rates[rung], f"{self.way}_use"
-        parts = 1 if rate < 3000 else 2 if rate < 8000 else 4
-        ended = Rule(self.floor if rung > 2 else REST, {"idleness": 3 if parts == 1 else 0.5})
-        moves = [Rule(BOTH, {"age": FREE_AGE, f"{self.back}_queue": CROSS_TRAFFIC})]
-        if rung + 1 < len(self.rates):
-            moves.append(Rule(self.at(self.rates[rung + 1]), {use: FULL}))
-        if rung > 0:
-            slower = self.at(self.rates[rung - 1])
-            moves.append(Rule(slower, {"age": FREE_AGE}, {use: SPARE if rung > 2 else 0.25}))
-        else:
-            moves.append(Rule(REST, {"age": FREE_AGE}, {"down_real": 20, "up_real": 20}))
-        names = [self.at(rate), *(f"{self.at(rate)}, {part}" for part in range(2, parts + 1))]
+    def _fast(self, slower: int, rate: int, faster: int | None) -> Iterator[Segment]:
+        # A stream's bursts are a few seconds apart, and only a slow rate can wait for the next.
+        ended = Rule(self.floor, {"idleness": 0.5 if rate > 2000 else 3})
+        moves = [self._crossed()]
+        if faster:
+            moves.append(Rule(self.at(faster), {f"{self.way}_use": FULL}))
+        # The second bound spares a transfer that is still speeding up.
+        spare = {f"{self.counted}_lately": round(SPARE * LATELY * rate), f"{self.way}_use": 0.65}
+        moves.append(Rule(self.at(slower), at_most=spare))
+        names = [self.at(rate), *(f"{self.at(rate)}, {part + 1}" for part in range(1, PARTS))]
         for name, following in zip(names, [*names[1:], names[0]], strict=True):
             rules = [ended, *moves] if following == names[0] else [ended]
-            yield self._segment(name, rate, HOLD_MS // parts, following, rules)
+            yield self._segment(name, rate, PART_MS, following, rules)
+
+    def _crossed(self) -> Rule:
+        return Rule(BOTH, {"age": FREE_AGE, f"{self.back}_queue": CROSS_TRAFFIC})
 
     def _segment(self, name: str, rate: int, ms: int, then: str, rules: list[Rule]) -> Segment:
-        rates = {self.way: rate, self.back: max(self.least_back, rate // 22)}
+        rates = {self.way: rate, self.back: max(self.least_back, rate // BACK_SHARE)}
         return Segment(name, rates["down"], rates["up"], ms, [then], rules)
 
 
-_RATES = (120, 300, 800, 1300, 2100, 3400, 5500, 8500, 12_500, 18_000, 25_000)
-DOWNLOAD = Ladder("down", "up", _RATES, (2100, 5500, 12_500), 50)
-UPLOAD = Ladder("up", "down", _RATES, (800, 2100, 5500, 12_500), 100)
+DOWNLOAD = Ladder("down", "up", 50, "down")
+UPLOAD = Ladder("up", "down", 100, "requests")
 
 
 def transfers() -> list[Segment]:
@@ -85,11 +104,11 @@ def transfers() -> list[Segment]:
 def _both_ways() -> Iterator[Segment]:
     fast = "both 10000"
     one_way = [
-        Rule(DOWNLOAD.at(2100), {"age": FREE_AGE}, {"up_real": 800}),
-        Rule(UPLOAD.at(2100), {"age": FREE_AGE}, {"down_real": 800}),
+        Rule(DOWNLOAD.floor, {"idleness": 0.5}),
+        Rule(DOWNLOAD.first_step, at_most={"up_real": 800, "up_queue": 30}),
+        Rule(UPLOAD.first_step, at_most={"down_real": 800, "down_queue": 30}),
     ]
-    ended = Rule(DOWNLOAD.floor, {"idleness": 0.5})
-    full = [Rule(fast, {"age": FREE_AGE, use: FULL}) for use in ("down_use", "up_use")]
-    yield Segment(BOTH, 2500, 2500, HOLD_MS, [BOTH], [ended, *one_way, *full])
+    full = [Rule(fast, {use: FULL}) for use in ("down_use", "up_use")]
+    yield Segment(BOTH, 2500, 2500, SLOW_MS, [BOTH], [*one_way, *full])
     spare = Rule(BOTH, at_most={"down_use": 0.2, "up_use": 0.2})
-    yield Segment(fast, 10_000, 10_000, HOLD_MS, [fast], [ended, *one_way, spare])
+    yield Segment(fast, 10_000, 10_000, SLOW_MS, [fast], [*one_way, spare])

@@ -1,70 +1,52 @@
-"""The attacker whom training plays against. It learns to name sites from their paths.
+"""The attacker whom training plays against: a table from paths to sites, which forgets.
 
-A table from paths to sites would be exact, but with the few visits that training can afford it
-misses most of what rare paths tell, and training would make every path rare.
+It sees too few visits to judge rare paths, so it suits only a menu with few common ones.
 """
 
-from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
 
 WORLD = 100
-# Accuracy sums a maximum over sites. This norm stands in for it, and has a slope.
+# The table's accuracy sums a maximum over sites. This norm stands in for it, and has a slope.
 NORM = 4
-HIDDEN, LESSONS, LESSON_ROWS = 96, 16, 512
+# A path that nobody has been seen to take is blamed as if so many other sites took it too.
+UNSEEN_RIVALS = 2
 
 Path = NDArray[np.int16]
+Worlds = NDArray[np.int64]
 
 
 class Watcher:
-    """Learns from the last `memory` visits to each of so many sites."""
+    """Keeps about `memory` visits to each of so many sites. Paths come one for each site."""
 
-    def __init__(self, sites: int, memory: int, fitted: int) -> None:
-        """The menu's first `fitted` segments are for pages, and the next two are the trickle."""
-        self.sites, self.fitted = sites, fitted
-        self.seen: deque[Tensor] = deque(maxlen=memory)
-        width = self._features([np.zeros(1, np.int16)]).shape[1]
-        layers = nn.Linear(width, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, 24), nn.Linear(24, sites)
-        self.network = nn.Sequential(*layers)
-        self.optimizer = torch.optim.AdamW(self.network.parameters(), 0.003, weight_decay=0.1)
+    def __init__(self, sites: int, memory: int) -> None:
+        self.sites, self.keep = sites, 1 - 1 / memory
+        self.counts: dict[bytes, NDArray[np.float64]] = {}
 
-    def draw_worlds(self) -> Tensor:
+    def draw_worlds(self, rng: np.random.Generator) -> Worlds:
         """A random closed world for each site."""
-        return torch.randperm(self.sites) % max(1, round(self.sites / WORLD))
+        return rng.permutation(self.sites) % max(1, round(self.sites / WORLD))
 
-    def blame(self, paths: Sequence[Path], worlds: Tensor) -> NDArray[np.float64]:
-        """How much a path for each site adds to the accuracy within its world."""
-        share = (NORM * self._logits(self._features(paths), worlds)).softmax(1).diagonal()
-        return (share ** (1 - 1 / NORM)).double().numpy()
+    def blame(self, paths: Sequence[Path], worlds: Worlds) -> NDArray[np.float64]:
+        """How much each path adds to the accuracy within its world."""
+        counts = self._rivals(paths, worlds)
+        others = ((counts**NORM).sum(1) - counts.diagonal() ** NORM).clip(0) + UNSEEN_RIVALS
+        own = (counts.diagonal() + 1) ** NORM
+        return np.asarray((own / (own + others)) ** (1 - 1 / NORM))
 
-    def watch(self, paths: Sequence[Path], worlds: Tensor) -> float:
+    def watch(self, paths: Sequence[Path], worlds: Worlds) -> float:
         """Guesses the site of each path and then learns it. Returns the accuracy."""
-        self.seen.append(features := self._features(paths))
-        right = self._logits(features, worlds).argmax(1) == torch.arange(self.sites)
-        seen = torch.cat([*self.seen])
-        for rows in torch.randint(len(seen), (LESSONS, LESSON_ROWS)):
-            loss = nn.functional.cross_entropy(self.network(seen[rows]), rows % self.sites)
-            self.optimizer.zero_grad()
-            torch.autograd.backward(loss)
-            self.optimizer.step()
-        return float(right.float().mean())
+        counts = self._rivals(paths, worlds)
+        is_best = (counts == counts.max(1, keepdims=True)) & (worlds == worlds[:, None])
+        for site, path in enumerate(paths):
+            self.counts.setdefault(path.tobytes(), np.zeros(self.sites))[site] += 1
+        self.counts = {key: row * self.keep for key, row in self.counts.items() if row.sum() > 0.1}
+        return float((is_best.diagonal() / is_best.sum(1)).mean())
 
-    @torch.no_grad()
-    def _logits(self, features: Tensor, worlds: Tensor) -> Tensor:
-        logits: Tensor = self.network(features)
-        return logits.masked_fill(worlds != worlds[:, None], -torch.inf)
-
-    def _features(self, paths: Sequence[Path]) -> Tensor:
-        """How often each segment came before the first restart, and after it."""
-        counts = np.zeros((len(paths), 2, self.fitted + 1), np.float32)
-        for row, path in zip(counts, paths, strict=True):
-            picks = path[path >= 0]
-            has_rested = np.maximum.accumulate(np.isin(picks, [self.fitted, self.fitted + 1]))
-            is_busy = (picks < self.fitted) | (picks > self.fitted + 1)
-            np.add.at(row, (has_rested[is_busy] * 1, picks[is_busy].clip(max=self.fitted)), 1)
-        rests = [np.sum((path == self.fitted) | (path == self.fitted + 1)) for path in paths]
-        return torch.from_numpy(np.hstack([np.sqrt(counts.reshape(len(paths), -1)), np.float32(rests)[:, None] / 10 - 1]))
+    def _rivals(self, paths: Sequence[Path], worlds: Worlds) -> NDArray[np.float64]:
+        """For each site's path, how often each site of its world has taken that."""
+        never = np.zeros(self.sites)
+        counts = np.stack([self.counts.get(path.tobytes(), never) for path in paths])
+        return np.asarray(counts * (worlds == worlds[:, None]))

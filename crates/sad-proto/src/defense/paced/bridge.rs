@@ -233,7 +233,8 @@ impl Episode {
 
     /// The slots that are due, after crossing into the next segment if its time has come.
     fn take_slots(&mut self, turn: Turn, menu: &Menu) -> u64 {
-        let capped = |segment: usize| turn.max_rate.min(menu.segments[segment].down.into());
+        let capped =
+            |segment: usize| (self.congestion).limit(turn, menu.segments[segment].down.into());
         if let Phase::Picked { first_tick, pick } = self.phase
             && turn.now >= self.ticker.time_of(first_tick)
         {

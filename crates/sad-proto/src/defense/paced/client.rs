@@ -51,7 +51,7 @@ impl ProfileEnd for PacedClient {
                 match &mut self.episode {
                     Some(episode) => {
                         episode.rate = rate;
-                        episode.ticker.set_rate(now, rate.min(turn.max_rate));
+                        (episode.ticker).set_rate(now, episode.congestion.limit(turn, rate));
                         episode.announced = true;
                         episode.congestion.acknowledge(now, header.received);
                     }
@@ -75,7 +75,7 @@ impl ProfileEnd for PacedClient {
         if self.activity.silence(turn.now) > CLIENT_TAIL_CAP {
             return Err(Violation::TailTooLong);
         }
-        let rate = episode.rate.min(turn.max_rate);
+        let rate = episode.congestion.limit(turn, episode.rate);
         episode.ticker.set_rate(turn.now, rate);
         let due = episode.ticker.take_slots(turn.now);
         for frames in records(episode.congestion.admit(turn, due, stream.sent())?) {

@@ -6,6 +6,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
+use super::capacity::Capacity;
 use crate::defense::caps::MIN_RATE;
 use crate::defense::profile_end::Turn;
 use crate::defense::violation::Violation;
@@ -25,6 +26,7 @@ pub struct Congestion {
     writes: VecDeque<(u32, Duration)>,
     last_write: Duration,
     round_trip: Option<Duration>,
+    capacity: Capacity,
 }
 
 impl Congestion {
@@ -33,7 +35,13 @@ impl Congestion {
             writes: VecDeque::new(),
             last_write: now,
             round_trip: None,
+            capacity: Capacity::default(),
         }
+    }
+
+    /// As much of `rate` as the caps and the path allow.
+    pub fn limit(&self, turn: Turn, rate: u32) -> u32 {
+        rate.min(turn.max_rate).min(self.capacity.limit(turn.now))
     }
 
     /// How many of the `due` slots to use, the first of them for frame number `first`.
@@ -61,9 +69,14 @@ impl Congestion {
     /// The peer has received so many frames, modulo 2³².
     pub fn acknowledge(&mut self, now: Duration, received: u32) {
         let arrived = |&mut (first, _): &mut (u32, _)| received.wrapping_sub(first) as i32 > 0;
+        let mut newest = None;
         while let Some((_, time)) = self.writes.pop_front_if(arrived) {
             let sample = now.saturating_sub(time);
             self.round_trip = Some(self.round_trip.map_or(sample, |best| best.min(sample)));
+            newest = Some(time);
+        }
+        if let Some(sent) = newest {
+            self.capacity.acknowledge(now, sent, received);
         }
     }
 }

@@ -6,6 +6,7 @@
 
 mod bound;
 mod bridge;
+mod capacity;
 mod client;
 mod congestion;
 mod menu;

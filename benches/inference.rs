@@ -91,7 +91,7 @@ fn questions(plan: &Plan) -> Vec<Question> {
             .map(|submodel| question(submodel.model, submodel.segment, -1.0))
             .collect(),
         // Its inputs are counts and times, which are never negative.
-        Plan::Paced(plan) => vec![question(plan.model, plan.policy.inputs(), 2.0)],
+        Plan::Paced(plan) => vec![question(plan.model, plan.menu.inputs(), 2.0)],
     }
 }
 

@@ -6,36 +6,41 @@ use std::time::Duration;
 
 use arbitrary::{Result, Unstructured};
 use sad_proto::defense::{
-    Alarm, Caps, Endpoint, Engine, HEADER_LEN, Header, Level, MAX_PAYLOAD, MAX_RATE, ModelId,
-    PacedPlan, PaperPlan, Percent, Plan, Policy, Profile, Rates, Submodel, WINDOW,
+    Alarm, Caps, Endpoint, Engine, HEADER_LEN, Header, Level, MAX_PAYLOAD, MAX_RATE, MAX_RECORD,
+    Menu, ModelId, PacedPlan, PaperPlan, Percent, Plan, Policy, Profile, Submodel, WINDOW,
 };
 
-/// Of every model here: three rates, the stop and one value of memory, or five dummies.
+/// Of every model here: three segments, the stop and one value of memory, or five dummies.
 const OUTPUTS: usize = 5;
 /// Frames after which a run ends, so that each is quick. Passing the window takes fewer.
 const MAX_FRAMES: usize = 12_000;
+
+const MENU: &str = r#"
+    memory = 1
+    stops = { first_ms = 1000, every_ms = 500 }
+    segments = [
+        { name = "a", down = 300, up = 40, ms = 55, choices = ["b", "c"], opens = true },
+        { name = "b", down = 8, up = 8, ms = 250, choices = ["b", "stop"], rules = [{ to = "a", at_least = { up_peak = 3 } }] },
+        { name = "c", down = 25000, up = 25000, ms = 50, choices = ["c"], rules = [{ to = "b", at_most = { down_use = 0.5 } }] },
+    ]"#;
+const POLICY: &str = "
+    memory = 1
+    opening = 1
+    segments_ms = [50, 1000]
+    rates = [{ down = 8, up = 8 }, { down = 300, up = 40 }, { down = 25000, up = 25000 }]";
 
 /// Plays the input against a bridge.
 pub fn bridge(input: &mut Unstructured) -> Result<()> {
     let paced = input.arbitrary()?;
     let plan = if paced {
-        let rates = [(8, 8), (300, 40), (25_000, 25_000)];
-        let policy = Policy {
-            rates: rates
-                .map(|(down, up)| Rates {
-                    down,
-                    up,
-                    longest_ms: None,
-                })
-                .into(),
-            opening: 1,
-            segments_ms: vec![50, 1000],
-            memory: 1,
+        let menu = match input.arbitrary()? {
+            true => toml::from_str(MENU).expect("a menu"),
+            false => {
+                Menu::try_from(toml::from_str::<Policy>(POLICY).expect("a policy")).expect("a menu")
+            }
         };
-        Plan::Paced(Arc::new(PacedPlan {
-            model: ModelId(0),
-            policy,
-        }))
+        let model = ModelId(0);
+        Plan::Paced(Arc::new(PacedPlan { model, menu }))
     } else {
         let submodel = |segment| Submodel {
             model: ModelId(0),
@@ -80,15 +85,13 @@ fn play(engine: Engine, paced: bool, input: &mut Unstructured) -> Result<()> {
                 let Ok((header, len)) = Header::decode(&header(input)?) else {
                     return Ok(());
                 };
-                for _ in 0..1_u32 << input.int_in_range(0..=12)? {
-                    if end
-                        .receive(now, header, &[name; MAX_PAYLOAD][..len])
-                        .is_err()
-                    {
+                let payload = vec![name; len];
+                for _ in 0..(1_usize << input.int_in_range(0..=12)?).div_ceil(header.frames()) {
+                    if end.receive(now, header, &payload).is_err() {
                         return Ok(());
                     }
                     undelivered.push_back((name, len));
-                    frames += 1;
+                    frames += header.frames();
                 }
                 assert!(end.for_tor().len() <= WINDOW);
             }
@@ -113,7 +116,7 @@ fn play(engine: Engine, paced: bool, input: &mut Unstructured) -> Result<()> {
             _ if end.engine.question(now).is_some() => {
                 if end
                     .engine
-                    .answer(now, &input.arbitrary::<[f32; OUTPUTS]>()?)
+                    .answer(&input.arbitrary::<[f32; OUTPUTS]>()?)
                     .is_err()
                 {
                     return Ok(());
@@ -134,7 +137,7 @@ fn play(engine: Engine, paced: bool, input: &mut Unstructured) -> Result<()> {
             let decoded = Header::decode(&header.encode(payload.len()));
             assert_eq!(decoded, Ok((header, payload.len())));
             assert_next(&mut unsent, payload);
-            frames += 1;
+            frames += header.frames();
         });
         if outcome.is_err() || rung && end.engine.expire(now).is_err() {
             return Ok(());
@@ -157,7 +160,9 @@ fn play(engine: Engine, paced: bool, input: &mut Unstructured) -> Result<()> {
 fn header(input: &mut Unstructured) -> Result<[u8; HEADER_LEN]> {
     let mut bytes: [u8; HEADER_LEN] = input.arbitrary()?;
     if bytes[15] < 240 {
-        let len = u16::from_be_bytes([bytes[0], bytes[1]]).min(MAX_PAYLOAD as u16);
+        let more = bytes[15].saturating_sub(128) % MAX_RECORD as u8;
+        let room = (1 + u16::from(more)) * MAX_PAYLOAD as u16;
+        let len = u16::from_be_bytes([bytes[0], bytes[1]]).min(room);
         bytes[..2].copy_from_slice(&len.to_be_bytes());
         bytes[2] = u8::from(bytes[2] >= 240);
         bytes[3] %= 6;
@@ -166,7 +171,7 @@ fn header(input: &mut Unstructured) -> Result<[u8; HEADER_LEN]> {
         }
         let credit = if bytes[14] < 128 { 6..10 } else { 6..7 };
         bytes[credit].fill(0);
-        bytes[14..].fill(0);
+        bytes[14..].copy_from_slice(&[0, more]);
     }
     Ok(bytes)
 }

@@ -1,4 +1,4 @@
-//! Settings, torrcs, keys, model folders, traces and pages.
+//! Settings, torrcs, keys, model folders, menus, traces and pages.
 
 use std::fs;
 use std::io::{Cursor, Write};
@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use arbitrary::{Result, Unstructured};
 use ring::digest::{SHA256, digest};
 use sad_infer::{Backend, ModelSettings, Models};
+use sad_proto::defense::Menu;
 use sad_proto::link::SecretKey;
 use sad_pt::settings::BridgeSettings;
 use sad_sim::TraceFile;
@@ -28,7 +29,16 @@ static KEY_FILE: LazyLock<String> = LazyLock::new(|| key().to_file().to_string()
 /// Gives the input to the parser that its first byte names.
 pub fn run(input: &mut Unstructured) -> Result<()> {
     let folder = tempfile::tempdir().expect("a folder");
-    let parsers = [settings, torrc, key_file, models, traces, page_graphs, har];
+    let parsers = [
+        settings,
+        torrc,
+        key_file,
+        models,
+        menu,
+        traces,
+        page_graphs,
+        har,
+    ];
     input.choose(&parsers)?(folder.path(), input)
 }
 
@@ -88,6 +98,19 @@ fn models(folder: &Path, input: &mut Unstructured) -> Result<()> {
         models: Some(folder.into()),
     };
     assert!(Models::load(&settings).is_err());
+    Ok(())
+}
+
+/// Whatever is accepted must have a bound.
+fn menu(_: &Path, input: &mut Unstructured) -> Result<()> {
+    let example = "stops = { first_ms = 9000, every_ms = 5000 }\n\
+        [[segments]]\nname = 'a'\ndown = 8\nup = 9\nms = 2000\nopens = true\nchoices = ['a', 'b']\n\
+        [[segments]]\nname = 'b'\ndown = 9\nup = 8\nms = 1000\nchoices = ['b', 'stop']\n\
+        rules = [{ to = 'a', at_least = { age = 3 }, at_most = { silence = 0.5 } }]";
+    if let Ok(menu) = toml::from_str::<Menu>(&edited_text(example, input)?) {
+        let bound = menu.bound();
+        assert!(bound.opening >= 0.0 && bound.minute.is_finite());
+    }
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! Hellos, replies and frames from strangers and from peers with the keys, and the replay filter.
+//! Hellos, replies and records from strangers and from peers with the keys, and the replay filter.
 
 use std::sync::LazyLock;
 
@@ -6,10 +6,10 @@ use arbitrary::{Result, Unstructured};
 use rand::Rng;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use ring::hmac;
-use sad_proto::defense::{Caps, Profile};
+use sad_proto::defense::{Caps, Header, MAX_PAYLOAD, MAX_RECORD, Profile};
 use sad_proto::link::{
     Change, ClientHandshake, FRAME_LEN, Hello, Minute, ReplayFilter, SecretKey, Session, Stamp,
-    Terms, Unsealer, hello_unsealer,
+    Terms, Unsealer, VERSION, hello_unsealer, record_len,
 };
 use snow::params::DHChoice;
 use snow::resolvers::{CryptoResolver, DefaultResolver};
@@ -93,7 +93,7 @@ fn hello(input: &mut Unstructured) -> Result<()> {
         .remote_public_key(&PUBLIC)
         .and_then(Builder::build_initiator);
     let mut client = client.expect("a client");
-    let message = say(&mut client, &[1, 0, 0, 0, 0], input)?;
+    let message = say(&mut client, &[VERSION, 0, 0, 0, 0], input)?;
     let Ok(hello) = Hello::read(&KEY, &message, &mut rng()) else {
         return Ok(());
     };
@@ -110,7 +110,7 @@ fn hello(input: &mut Unstructured) -> Result<()> {
     client
         .read_message(&reply, &mut [0; 2048])
         .expect("authentic");
-    frames(client, session, input)
+    records(client, session, input)
 }
 
 fn start() -> (ClientHandshake, Vec<u8>) {
@@ -131,27 +131,50 @@ fn reply(input: &mut Unstructured) -> Result<()> {
     bridge
         .read_message(&hello, &mut [0; 2048])
         .expect("authentic");
-    match client.finish(&say(&mut bridge, &[1, 0], input)?) {
-        Ok((session, _)) => frames(bridge, session, input),
+    match client.finish(&say(&mut bridge, &[VERSION, 0], input)?) {
+        Ok((session, _)) => records(bridge, session, input),
         Err(_) => Ok(()),
     }
 }
 
-fn frames(peer: HandshakeState, mut session: Session, input: &mut Unstructured) -> Result<()> {
+fn records(peer: HandshakeState, mut session: Session, input: &mut Unstructured) -> Result<()> {
     let mut peer = peer.into_transport_mode().expect("a finished handshake");
     while !input.is_empty() {
-        let mut plain = edited([0; 16], input)?;
-        plain.resize(FRAME_LEN - 16, 7);
-        let mut frame = [0; FRAME_LEN];
-        peer.write_message(&plain, &mut frame).expect("room");
-        let flip: u8 = input.arbitrary()?;
-        frame[input.choose_index(FRAME_LEN)?] ^= flip;
-        let Ok((header, payload)) = session.opener.open(&mut frame) else {
+        let frames = input.int_in_range(1..=MAX_RECORD + 1)?;
+        let header = Header {
+            more: frames as u16 - 1,
+            ..Header::default()
+        };
+        let mut plain = edited(
+            header.encode(input.int_in_range(0..=frames * MAX_PAYLOAD)?),
+            input,
+        )?;
+        plain.extend((0..251).cycle().take(16 + frames * MAX_PAYLOAD));
+        plain.truncate(16 + frames * MAX_PAYLOAD);
+        let mut wire = vec![0; record_len(frames)];
+        let (first, rest) = plain.split_at(FRAME_LEN - 16);
+        peer.write_message(first, &mut wire).expect("room");
+        if frames > 1 {
+            peer.write_message(rest, &mut wire[FRAME_LEN..])
+                .expect("room");
+        }
+        let (flip, place): (u8, _) = (input.arbitrary()?, input.choose_index(wire.len())?);
+        wire[place] ^= flip;
+
+        let cut = input.choose_index(wire.len())?;
+        if session.opener.open(&mut wire[..cut]) != Ok(None) {
+            // Only a first message can be judged so soon.
+            assert!(cut >= FRAME_LEN);
+            break;
+        }
+        let Ok(Some((header, payload))) = session.opener.open(&mut wire) else {
             break;
         };
-        assert!(
-            flip == 0 && plain.starts_with(&[&header.encode(payload.len())[..], payload].concat())
-        );
+        assert!(flip == 0 || place >= record_len(header.frames()));
+        assert!(plain.starts_with(&[&header.encode(payload.len())[..], payload].concat()));
+        if header.frames() != frames {
+            break;
+        }
     }
     Ok(())
 }

@@ -24,7 +24,7 @@ pub struct Args {
     /// Take only loads of this year; if repeated, the years share the sites evenly
     #[arg(long)]
     pub year: Vec<u16>,
-    /// Visits to each site; in `pages`, so many times 25
+    /// Visits to each site; in `pages`, so many times 25, and in `consensus` 10
     #[arg(long, default_value_t = 1)]
     pub visits: usize,
     /// Another seed gives other visits
@@ -37,7 +37,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Measure {
-    /// Standard visits to many sites, with the models and with a fixed schedule
+    /// Standard visits to many sites
     Visits,
     /// 100 MB each way at 50 Mbit/s
     Bulk,
@@ -47,6 +47,8 @@ pub enum Measure {
     Idle,
     /// A player, a polling tab and a chat
     Long,
+    /// A new client's directory download, at every level
+    Consensus,
     /// Greedy clients under an operator's caps
     Caps,
     /// Whether timing tells real frames from dummies

@@ -1,7 +1,7 @@
 //! Whether a busy bridge keeps its slots.
 //!
 //! Only the bridge knows its plan. So a few more links run a model with one frame on every tick:
-//! on those, a slot that is 5 ms late shares its write with the next, or is skipped.
+//! on those, a slot that is a tick late shares its write with the next, or is skipped.
 
 use std::fs;
 use std::io::{Read, Write};
@@ -26,7 +26,7 @@ const PROBES: usize = 4;
 const BRIDGES_CORE: &str = "0";
 const OTHER_CORE: &str = "1";
 
-/// The shipped `standard`, and the probes' model in the place of `light`.
+/// The shipped `standard`, and the probes' model as `custom-light`.
 fn write_models(models: &Path) {
     write_steady(models, (1.0 / TICK.as_secs_f64()).round() as u16, 40);
     let (shipped, ours) = (
@@ -47,6 +47,7 @@ fn write_models(models: &Path) {
         .unwrap();
     let file = standard["file"].as_str().unwrap();
     fs::copy(shipped.join(file), ours.join(file)).unwrap();
+    manifest["format"] = theirs["format"].clone();
     manifest["model"][0]["level"] = "light".into();
     manifest["model"]
         .as_array_mut()
@@ -75,7 +76,7 @@ fn carry_cheaply(mut from: &TcpStream, mut to: &TcpStream, mut len: usize) {
 pub fn run(args: &Args) {
     table(
         "Clients | Page | Median load, s | Bridge's share of its core | \
-         The clients' of the other | Slots within 5 ms",
+         The clients' of the other | Slots within a tick",
     );
     for (clients, page) in [(300, &MEDIAN), (100, &HEAVY), (300, &HEAVY)] {
         measure(args, clients, page);
@@ -98,7 +99,7 @@ fn measure(args: &Args, clients: usize, page: &Rounds) {
     pin_new_threads(BRIDGES_CORE);
     let probes = [(); PROBES].map(|()| {
         let (address, tap) = tap::start(pair.address);
-        let (near, far) = pair.link_with(address, "level=light");
+        let (near, far) = pair.link_with(address, "level=custom-light");
         carry(&near, &far, 2 * CELL);
         (near, far, tap)
     });
@@ -121,7 +122,7 @@ fn measure(args: &Args, clients: usize, page: &Rounds) {
     for (_, _, tap) in probes {
         let [_, mut down] = tap.join().unwrap();
         down.retain(|(time, _)| busy.contains(time));
-        let frames = down.iter().map(|(_, len)| len).sum::<usize>() / FRAME_LEN;
+        let frames: usize = down.iter().map(|(_, len)| len.div_ceil(FRAME_LEN)).sum();
         writes += down.len();
         slots += frames.max(((busy.end - busy.start) / TICK.as_secs_f64()) as usize);
     }

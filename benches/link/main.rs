@@ -14,6 +14,8 @@ mod caps;
 #[cfg(target_os = "linux")]
 mod classify;
 #[cfg(target_os = "linux")]
+mod consensus;
+#[cfg(target_os = "linux")]
 mod cost;
 #[cfg(target_os = "linux")]
 mod crowd;
@@ -27,8 +29,6 @@ mod pair;
 mod play;
 #[cfg(target_os = "linux")]
 mod rounds;
-#[cfg(target_os = "linux")]
-mod schedule;
 #[cfg(target_os = "linux")]
 mod soak;
 #[cfg(target_os = "linux")]
@@ -60,6 +60,7 @@ fn main() {
             Measure::Pages => uses::pages(&args),
             Measure::Idle => uses::idle(&args),
             Measure::Long => uses::long(&args),
+            Measure::Consensus => consensus::run(&args),
             Measure::Caps => caps::run(&args),
             Measure::Timing => timing::real_against_dummies(&args),
             Measure::Crowd => crowd::run(&args),

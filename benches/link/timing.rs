@@ -25,7 +25,10 @@ const QUANTILES: [f64; 5] = [0.1, 0.25, 0.5, 0.75, 0.9];
 fn steady_pair(down: u16, up: u16) -> Pair {
     let models = TempDir::new().unwrap();
     write_steady(models.path(), down, up);
-    Pair::sad(&format!("models={}", models.path().display()), "")
+    Pair::sad(
+        &format!("models={}", models.path().display()),
+        "level=custom",
+    )
 }
 
 fn drain(stream: &TcpStream) {
@@ -46,6 +49,7 @@ pub fn real_against_dummies(args: &Args) {
         drain(&near);
         drain(&far);
         let segments = feed(
+            &near,
             [&near, &far][direction],
             (args.seconds as f64 / SEGMENT) as usize,
         );
@@ -59,7 +63,7 @@ pub fn real_against_dummies(args: &Args) {
 }
 
 /// Fills a random one of each two segments to nine tenths. Returns their starts, and which.
-fn feed(mut tor: &TcpStream, segments: usize) -> Vec<(f64, bool)> {
+fn feed(mut near: &TcpStream, mut tor: &TcpStream, segments: usize) -> Vec<(f64, bool)> {
     let order = (0..segments / 2).flat_map(|_| {
         if rand::random() {
             [true, false]
@@ -69,6 +73,8 @@ fn feed(mut tor: &TcpStream, segments: usize) -> Vec<(f64, bool)> {
     });
     let fill = |real| {
         let (start, mut sent) = (tap::now(), 0);
+        // A client pads only so much without data of its own. Both kinds get this cell.
+        near.write_all(&[1; CELL]).unwrap();
         // This thread wakes alike in both kinds, so that only the data differs.
         while let age @ ..SEGMENT = tap::now() - start {
             let due = (0.9 * f64::from(RATE) * age.min(SEGMENT - SETTLING)) as usize;

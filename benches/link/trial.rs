@@ -2,6 +2,7 @@
 
 use std::num::{NonZeroU32, NonZeroU64};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use sad_infer::Models;
@@ -17,7 +18,7 @@ use crate::harness::{accept, address_of, connect, loopback};
 use crate::pair::{Link, Pair, in_parallel};
 use crate::play::play;
 
-/// Links at once. Two cores keep the ticks of so many on time.
+/// Links that carry data at once. Two cores keep the ticks of so many on time.
 const AT_ONCE: usize = 25;
 /// A link that is silent for this long has ended its padding.
 const QUIET: Duration = Duration::from_secs(2);
@@ -46,16 +47,19 @@ impl Trial<'_> {
             let shaper = Shaper::open(address_of(&server), self.shape, None).unwrap();
             let plain = carry(
                 script.clone(),
-                &(connect(shaper.address()), accept(&server)),
-                &shaper,
+                (connect(shaper.address()), accept(&server)),
+                shaper,
             );
             let shaper = Shaper::open(pair.address, self.shape, None).unwrap();
-            (plain, carry(script, &pair.link(shaper.address()), &shaper))
+            (plain, carry(script, pair.link(shaper.address()), shaper))
         };
         let workers = in_parallel(0..AT_ONCE, |_| {
             std::iter::from_fn(claim).map(both_ways).collect::<Vec<_>>()
         });
-        compare(workers.into_iter().flatten())
+        let joined = |(plain, defended): (JoinHandle<_>, JoinHandle<_>)| {
+            (plain.join().unwrap(), defended.join().unwrap())
+        };
+        compare(workers.into_iter().flatten().map(joined))
     }
 
     fn simulated(&self, pair: &Pair) -> Comparison {
@@ -92,14 +96,20 @@ impl Trial<'_> {
     }
 }
 
-/// The bytes and the waits alone.
-fn carry(script: Script, link: &Link, shaper: &Shaper) -> Outcome {
+/// The bytes and the waits alone. The trickle that follows is long and cheap, so it is waited out
+/// in a thread, while the next run begins.
+fn carry(script: Script, link: Link, shaper: Shaper) -> JoinHandle<Outcome> {
     let handshake = shaper.bytes();
-    Outcome {
-        waits: play(Browsing::new(script), link),
-        bytes: (shaper.bytes_when_quiet(QUIET) - handshake) as u64,
-        ..Outcome::default()
-    }
+    let waits = play(Browsing::new(script), &link);
+    thread::spawn(move || {
+        let bytes = (shaper.bytes_when_quiet(QUIET) - handshake) as u64;
+        drop(link);
+        Outcome {
+            waits,
+            bytes,
+            ..Outcome::default()
+        }
+    })
 }
 
 fn compare(pairs: impl Iterator<Item = (Outcome, Outcome)>) -> Comparison {

@@ -3,13 +3,11 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use sad_sim::{Company, LogNormal, Runs, Spreads, Usage, choose_pages, pages};
+use sad_sim::{Company, Comparison, LogNormal, Runs, Spreads, Usage, choose_pages, pages};
 use sad_testnet::Shape;
-use tempfile::TempDir;
 
 use crate::args::Args;
 use crate::pair::{FAST, in_parallel};
-use crate::schedule::write_fixed_schedule;
 use crate::table::table;
 use crate::trial::Trial;
 
@@ -36,18 +34,22 @@ fn trial(args: &Args, usage: Usage, shape: Shape) -> Trial<'_> {
     }
 }
 
-fn row(name: &str, trial: &Trial) -> String {
-    let [real, simulated] = trial.run();
-    let [ours, theirs] = [&real, &simulated].map(|costs| costs.overhead());
+fn row(name: &str, trial: &Trial, [real, simulated]: &[Comparison; 2]) -> String {
+    let hourly = trial.runs.usage.length().map(|length| {
+        let hours = trial.count as f64 * length.as_secs_f64() / 3600.0;
+        format!(", {:.1} MB/h", real.defended.data as f64 / 1e6 / hours)
+    });
+    let [ours, theirs] = [real, simulated].map(|costs| costs.overhead());
     let apart = simulated.defended.over(real.defended);
     let added = real
         .added_seconds()
         .map(|seconds| seconds.map(|each| format!("{each:.2}")).join(", "));
     format!(
-        "| {name} | {} | {:.3} | {:+.0}% | {:.2} | {:+.0}% | {} | {:+.0}% | {:+.0}% | {:+.1}%, {:+.1}% |",
+        "| {name} | {} | {:.3} | {:+.0}%{} | {:.2} | {:+.0}% | {} | {:+.0}% | {:+.0}% | {:+.1}%, {:+.1}% |",
         trial.count,
         real.undefended.data as f64 / 1e6 / trial.count as f64,
         100.0 * ours.data,
+        hourly.unwrap_or_default(),
         real.undefended.seconds / real.waits().max(1) as f64,
         100.0 * ours.time,
         added.unwrap_or_default(),
@@ -58,12 +60,16 @@ fn row(name: &str, trial: &Trial) -> String {
     )
 }
 
-fn print_side_by_side(trials: Vec<(String, Trial)>) {
+/// Returns what each cost on sockets.
+fn print_side_by_side(trials: Vec<(String, Trial)>) -> Vec<Comparison> {
     head();
-    println!(
-        "{}",
-        in_parallel(trials, |(name, trial)| row(&name, &trial)).join("\n")
-    );
+    let outcomes = in_parallel(&trials, |(_, trial)| trial.run());
+    let print = |((name, trial), costs): (&(String, Trial), [Comparison; 2])| {
+        println!("{}", row(name, trial, &costs));
+        let [on_sockets, _] = costs;
+        on_sockets
+    };
+    trials.iter().zip(outcomes).map(print).collect()
 }
 
 pub fn visits(args: &Args) {
@@ -77,18 +83,7 @@ pub fn visits(args: &Args) {
     let usage = Usage::Pages(pages.into(), Company::Alone);
     let mut trial = trial(args, usage, FAST.delay.into());
     (trial.count, trial.runs.spreads) = (args.sites * args.visits, Spreads::default());
-    head();
-    println!("{}", row("Standard visits", &trial));
-
-    let models = TempDir::new().unwrap();
-    write_fixed_schedule(models.path());
-    let options = &format!("models={}", models.path().display());
-    let fixed = Trial {
-        options,
-        line: "",
-        ..trial
-    };
-    println!("{}", row("The same, with the fixed schedule", &fixed));
+    print_side_by_side(vec![("Standard visits".into(), trial)]);
 }
 
 pub fn pages(args: &Args) {
@@ -132,7 +127,8 @@ pub fn bulk(args: &Args) {
         let exactly = |median| LogNormal { median, sigma: 0.0 };
         trial.runs.spreads.circuit_delay = exactly(0.05);
         trial.runs.spreads.circuit_rate = exactly(25_000.0);
-        println!("{}", row(&format!("A 100 MB {name} at 50 Mbit/s"), &trial));
+        let name = format!("A 100 MB {name} at 50 Mbit/s");
+        println!("{}", row(&name, &trial, &trial.run()));
     }
 }
 
@@ -161,5 +157,11 @@ pub fn long(args: &Args) {
             },
         )
     });
-    print_side_by_side(named.into());
+    let costs = print_side_by_side(named.into());
+    let [.., echo_delay] = costs[2].added_seconds().unwrap();
+    println!(
+        "\nThe player's worst lag, from when a piece is due until it is whole: {:.2} s\n\
+         The chat's worst added echo delay: {echo_delay:.2} s",
+        costs[0].longest_wait.as_secs_f64()
+    );
 }

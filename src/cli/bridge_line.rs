@@ -264,5 +264,12 @@ mod tests {
         assert_eq!(with_own(), "192.0.2.6:8443");
         let strong = assemble(folder.path(), None, None, Profile::Paced(Level::Strong)).unwrap();
         assert!(strong.to_string().ends_with(" level=strong"));
+        let custom = assemble(
+            folder.path(),
+            None,
+            None,
+            Profile::Paced(Level::CustomLight),
+        );
+        assert!(custom.unwrap().to_string().ends_with(" level=custom-light"));
     }
 }

@@ -8,7 +8,8 @@ pub struct ProfileArgs {
     /// The defense: paced or paper [default: paced]
     #[arg(long)]
     profile: Option<String>,
-    /// For paced: light, standard or strong [default: standard]
+    /// For paced: light, standard or strong; for a bridge's own menus, custom, custom-light or
+    /// custom-strong [default: standard]
     #[arg(long)]
     level: Option<String>,
     /// For paper: dummies per real cell [default: 0.4]

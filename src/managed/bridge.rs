@@ -48,6 +48,9 @@ pub fn start(
     } = environment;
     let settings = BridgeSettings::from_options(&options)?;
     let models = Models::load(&settings.models)?;
+    if let Some(notice) = models.custom_menus_notice() {
+        tracing::warn!("{notice}");
+    }
     let state = StateFolder::open(&state).map_err(StartError::State)?;
     let key = key_file::load_or_create(&state)?;
     let listener = proxy::listen(listen).map_err(|cause| StartError::Listen {

@@ -206,7 +206,9 @@ impl BridgeProxy {
             );
         })?;
         let plan = self.commons.models.plan(profile).map_err(|_| {
-            tracing::info!("refused a client that asked for a model which this bridge lacks");
+            tracing::info!(
+                "refused a client that asked for a level or a rate which this bridge lacks"
+            );
             Refusal::NoModel
         })?;
         if !pass.reserve_link() {

@@ -231,6 +231,10 @@ impl ClientProxy {
     fn announce(&self, profile: Profile) {
         if lock(&self.announced).insert(profile) {
             match profile {
+                Profile::Paced(level) if level.is_custom() => tracing::warn!(
+                    "connected with {profile}, which takes whatever menu the bridge has: there is \
+                     no promise of how much it tells an observer"
+                ),
                 Profile::Paced(_) => tracing::info!("connected with {profile}"),
                 Profile::Paper { .. } => tracing::warn!(
                     "connected with {profile}, which does not stop an attacker who retrains; \

@@ -160,7 +160,7 @@ impl Driver {
             return Ok(false);
         };
         self.answer = None;
-        self.end.engine.answer(now, &output?)?;
+        self.end.engine.answer(&output?)?;
         Ok(true)
     }
 

@@ -4,7 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use ring::digest::{SHA256, digest};
-use sad_proto::defense::Policy;
+use sad_proto::defense::{Menu, Policy};
+
+const STANDARD: &str = "[[model]]\nlevel = 'standard'";
 
 const INPUT: usize = 11;
 const OUTPUT: usize = 12;
@@ -25,7 +27,26 @@ pub fn write_paper(models: &Path) {
     write_submodel(models, &[node("Neg", &["x"], "y", &[])]);
 }
 
-/// A `paced` model that always picks the same rates, and stops only when the engine makes it.
+/// A menu of one segment that stops soon after the data does. Its model is never asked.
+pub fn write_brief(models: &Path) {
+    let table = "[[segments]]\nname = 'on'\ndown = 2000\nup = 400\nms = 250\nchoices = ['on']\n\
+        rules = [{ to = 'stop', at_least = { silence = 0.3 } }]";
+    let inputs = toml::from_str::<Menu>(table).expect("menu").inputs();
+    let graph = [
+        tensor("w", &[inputs, 2], &vec![0.0; inputs * 2]),
+        node("MatMul", &["x", "w"], "y", &[]),
+    ];
+    let table = table.replace("[[", "[[model.menu.");
+    write(
+        &models.join("paced"),
+        &model(inputs, 2, &graph),
+        2,
+        STANDARD,
+        &table,
+    );
+}
+
+/// A format 1 model that always picks the same rates, and stops only when the engine makes it.
 pub fn write_steady(models: &Path, down: u16, up: u16) {
     write_paced(models, down, up, |inputs| {
         vec![
@@ -80,7 +101,7 @@ fn break_below_zero(flaw: Flaw, input: &str, width: usize) -> Vec<Vec<u8>> {
 
 fn write_submodel(models: &Path, graph: &[Vec<u8>]) {
     let entry = "[[submodel]]\ninjection_rate = 1.0\nsegment = 30\ndummies = 30";
-    write(&models.join("paper"), &model(30, 30, graph), entry, "");
+    write(&models.join("paper"), &model(30, 30, graph), 1, entry, "");
 }
 
 /// `graph` is given the width of the input. Its output is one rate's logit, and stopping's.
@@ -88,32 +109,29 @@ fn write_paced(models: &Path, down: u16, up: u16, graph: impl Fn(usize) -> Vec<V
     let policy = format!(
         "rates = [{{ down = {down}, up = {up} }}]\nopening = 0\nsegments_ms = [500]\nmemory = 0\n"
     );
-    let inputs = toml::from_str::<Policy>(&policy).expect("policy").inputs();
+    let menu = Menu::try_from(toml::from_str::<Policy>(&policy).expect("policy"));
+    let inputs = menu.expect("menu").inputs();
     let onnx = model(inputs, 2, &graph(inputs));
     let table = format!("[model.policy]\n{policy}");
-    write(
-        &models.join("paced"),
-        &onnx,
-        "[[model]]\nlevel = 'standard'",
-        &table,
-    );
+    write(&models.join("paced"), &onnx, 1, STANDARD, &table);
 }
 
-pub fn write(folder: &Path, onnx: &[u8], entry: &str, table: &str) {
+fn write(folder: &Path, onnx: &[u8], format: u32, entry: &str, table: &str) {
     let hash = digest(&SHA256, onnx);
     let hash: String = hash
         .as_ref()
         .iter()
         .map(|byte| format!("{byte:02x}"))
         .collect();
-    let manifest = format!("format = 1\n{entry}\nfile = 'm.onnx'\nsha256 = '{hash}'\n{table}");
+    let manifest =
+        format!("format = {format}\n{entry}\nfile = 'm.onnx'\nsha256 = '{hash}'\n{table}");
     fs::create_dir_all(folder).expect("folder");
     fs::write(folder.join("m.onnx"), onnx).expect("model");
     fs::write(folder.join("manifest.toml"), manifest).expect("manifest");
 }
 
 /// A model from `x` to `y` with these nodes and constants.
-pub fn model(inputs: usize, outputs: usize, parts: &[Vec<u8>]) -> Vec<u8> {
+fn model(inputs: usize, outputs: usize, parts: &[Vec<u8>]) -> Vec<u8> {
     let graph = [
         parts.concat(),
         text(2, "g"),
@@ -123,7 +141,7 @@ pub fn model(inputs: usize, outputs: usize, parts: &[Vec<u8>]) -> Vec<u8> {
     [number(1, 8), nested(7, &graph), nested(8, &[number(2, 17)])].concat()
 }
 
-pub fn node(operator: &str, inputs: &[&str], output: &str, attribute: &[Vec<u8>]) -> Vec<u8> {
+fn node(operator: &str, inputs: &[&str], output: &str, attribute: &[Vec<u8>]) -> Vec<u8> {
     let mut fields: Vec<_> = inputs.iter().map(|name| text(1, name)).collect();
     fields.extend([text(2, output), text(4, operator)]);
     if !attribute.is_empty() {
@@ -146,7 +164,7 @@ fn port(field: usize, name: &str, kind: usize, shape: &[Vec<u8>]) -> Vec<u8> {
     nested(field, &[text(1, name), nested(2, &[tensor])])
 }
 
-pub fn tensor(name: &str, shape: &[usize], values: &[f32]) -> Vec<u8> {
+fn tensor(name: &str, shape: &[usize], values: &[f32]) -> Vec<u8> {
     let shape = shape.iter().flat_map(|&size| number(1, size)).collect();
     let values = values
         .iter()

@@ -73,15 +73,19 @@ fn killing_either_end_resets_both_tors() {
 }
 
 #[test]
-fn when_either_tor_dies_the_episode_plays_out_and_the_link_ends_cleanly() {
+fn when_either_tor_dies_the_episode_plays_out_and_the_link_ends_cleanly_and_unlogged() {
     let outcome = |clients_tor_dies| {
-        let rig = Rig::new("");
+        let rig = Rig::brief();
         let idle = rig.sockets();
         let (address, observer) = observer(rig.address());
-        let (near, far) = rig.link_via(address, "");
-        let (mut dying, mut living, witness) = match clients_tor_dies {
-            true => (near, far, &rig.client),
-            false => (far, near, &rig.bridge),
+        let (near, far) = rig.link_via(address, CUSTOM);
+        // Both ends say all that they will before any data passes. tor is sent every level.
+        rig.client.line_with("connected with");
+        let logs = || [rig.bridge.lines(), rig.client.lines()];
+        let before = logs();
+        let (mut dying, mut living) = match clients_tor_dies {
+            true => (near, far),
+            false => (far, near),
         };
         living.write_all(&noise(30_000)).unwrap();
         read_bytes(&mut dying, 1);
@@ -89,9 +93,8 @@ fn when_either_tor_dies_the_episode_plays_out_and_the_link_ends_cleanly() {
         assert_eq!(living.read(&mut [0]).unwrap(), 0);
         drop(living);
         assert!(observer.join().unwrap()[usize::from(clients_tor_dies)].len() > 30_000);
-        witness.line_with("tor's side of a link broke");
         rig.assert_sockets_return_to(idle);
-        assert!(!rig.bridge.lines().concat().contains("closed a link"));
+        assert_eq!(logs(), before);
     };
     thread::scope(|scope| {
         scope.spawn(|| outcome(true));

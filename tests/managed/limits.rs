@@ -19,7 +19,7 @@ use crate::rig::*;
 const CAPS: &str = "ulimit -c 0 && ulimit -d 131072 && ulimit -t 60";
 
 fn capped_rig(prelude: &str) -> Rig {
-    let host = BridgeHost::new();
+    let host = BridgeHost::brief();
     let bridge = host.start_after(&format!("{CAPS} && {prelude}"), "");
     Rig::around(host, bridge)
 }
@@ -118,7 +118,7 @@ fn a_crowd_of_silent_strangers_is_bounded_and_locks_nobody_out() {
     let crowd: Vec<_> = (0..MAX_WAITING + 500)
         .map(|_| connect(rig.address()))
         .collect();
-    assert_serves_others(&rig, PACED);
+    assert_serves_others(&rig, CUSTOM);
     assert!(rig.bridge.sockets() <= idle[0] + MAX_WAITING + 2);
     drop(crowd);
     rig.assert_sockets_return_to(idle);
@@ -128,7 +128,7 @@ fn a_crowd_of_silent_strangers_is_bounded_and_locks_nobody_out() {
 fn running_out_of_descriptors_neither_spins_nor_lasts() {
     let rig = capped_rig("ulimit -n 40");
     let idle = rig.sockets();
-    let (mut near, mut far) = rig.link(PACED);
+    let (mut near, mut far) = rig.link(CUSTOM);
     let crowd: Vec<_> = (0..60).map(|_| connect(rig.address())).collect();
     rig.bridge.line_with("limit on open files");
     let before = rig.bridge.cpu();
@@ -139,7 +139,7 @@ fn running_out_of_descriptors_neither_spins_nor_lasts() {
     // This one waits in the kernel's queue behind the whole crowd.
     assert!(!is_answered(&rig.bridge, b""));
     rig.assert_sockets_return_to(idle);
-    assert_serves_others(&rig, PACED);
+    assert_serves_others(&rig, CUSTOM);
 }
 
 #[test]

@@ -18,13 +18,15 @@ use crate::harness::*;
 
 /// No arguments: the default profile, `paced`, with the shipped model.
 pub const PACED: &str = "";
+/// For [`BridgeHost::brief`]. The shipped menus pad for 30 s, which a link's end must wait out.
+pub const CUSTOM: &str = "level=custom";
 /// The profile that [`BridgeHost`]'s one small model serves. It loads and closes quickly.
 pub const PAPER: &str = "profile=paper;injection-rate=1.0";
 
-/// Runs `test` for the default profile and for `paper` at once, in threads named after them.
+/// Runs `test` for a custom menu and for `paper` at once, in threads named after them.
 pub fn for_both_profiles(test: impl Fn(&'static str) + Sync) {
     thread::scope(|scope| {
-        for (name, profile) in [("paced", PACED), ("paper", PAPER)] {
+        for (name, profile) in [("paced", CUSTOM), ("paper", PAPER)] {
             let (thread, test) = (thread::Builder::new().name(name.into()), &test);
             thread.spawn_scoped(scope, move || test(profile)).unwrap();
         }
@@ -45,6 +47,13 @@ impl BridgeHost {
             folder,
             orport: loopback(),
         }
+    }
+
+    /// With a menu of its own, whose episodes end soon.
+    pub fn brief() -> Self {
+        let host = Self::new();
+        models::write_brief(&host.models());
+        host
     }
 
     pub fn models(&self) -> PathBuf {
@@ -115,6 +124,12 @@ impl Rig {
     pub fn new(options: &str) -> Self {
         let host = BridgeHost::new();
         let bridge = host.start(options);
+        Self::around(host, bridge)
+    }
+
+    pub fn brief() -> Self {
+        let host = BridgeHost::brief();
+        let bridge = host.start("");
         Self::around(host, bridge)
     }
 

@@ -16,10 +16,10 @@ use crate::rig::*;
 
 #[test]
 fn both_streams_arrive_whole_after_a_half_close_and_the_wire_is_padded() {
-    let rig = Rig::new("");
+    let rig = Rig::brief();
     for (arguments, announced) in [
         (PAPER, "profile=paper"),
-        ("", "profile=paced level=standard"),
+        (CUSTOM, "profile=paced level=custom"),
     ] {
         let (address, observer) = observer(rig.address());
         let (mut near, mut far) = rig.link_via(address, arguments);
@@ -47,7 +47,7 @@ fn both_streams_arrive_whole_after_a_half_close_and_the_wire_is_padded() {
 #[test]
 fn a_tor_that_does_not_read_holds_up_only_its_own_link() {
     for_both_profiles(|profile| {
-        let rig = Rig::new("");
+        let rig = Rig::brief();
         let (mut slow_near, mut slow_far) = rig.link(profile);
         // With little room in the kernel, passing a window means that the link has carried it.
         SockRef::from(&slow_far)

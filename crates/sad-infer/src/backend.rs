@@ -6,7 +6,7 @@ use std::str::FromStr;
 /// What runs the models.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Backend {
-    /// The first of cuda, cpu and builtin that starts
+    /// cpu if it starts, or else builtin
     #[default]
     Auto,
     /// ONNX Runtime on an NVIDIA GPU

@@ -89,9 +89,7 @@ impl Catalog {
                 if keeps_promise {
                     catalog.paced.push((entry.level, Arc::clone(&plan)));
                 }
-                if promised.is_some() {
-                    catalog.paced.push((entry.level.custom(), plan));
-                }
+                catalog.paced.push((entry.level.custom(), plan));
             }
         }
         Ok((catalog, files))

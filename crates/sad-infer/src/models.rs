@@ -7,7 +7,7 @@ use super::batcher::Batcher;
 use super::catalog::Catalog;
 use super::runner::Runner;
 use super::{Backend, ModelError, ModelSettings};
-use sad_proto::defense::{ModelId, Plan, Profile, Question};
+use sad_proto::defense::{Level, ModelId, PacedPlan, Plan, Profile, Question};
 use sad_proto::inference::InferenceError;
 
 /// Checked models on a started backend. Clones share them.
@@ -72,6 +72,37 @@ impl Models {
     /// What the bridge runs for `profile`. No other model ever stands in for a missing one.
     pub fn plan(&self, profile: Profile) -> Result<Plan, ModelError> {
         self.catalog.plan(profile)
+    }
+
+    /// Each `paced` menu, under its shipped level if it is that one's, or else its custom one.
+    pub fn menus(&self) -> impl Iterator<Item = (Level, Arc<PacedPlan>)> {
+        let served = |level| match self.plan(Profile::Paced(level)) {
+            Ok(Plan::Paced(plan)) => Some((level, plan)),
+            _ => None,
+        };
+        let levels = Level::SHIPPED.into_iter();
+        levels.filter_map(move |level| served(level).or_else(|| served(level.custom())))
+    }
+
+    /// What to tell an operator whose folder has menus of its own.
+    pub fn custom_menus_notice(&self) -> Option<String> {
+        let (custom, shipped): (Vec<_>, Vec<_>) =
+            (self.menus().map(|(level, _)| level)).partition(|level| level.is_custom());
+        let refused = Level::SHIPPED
+            .into_iter()
+            .filter(|level| !shipped.contains(level));
+        let list = |levels: Vec<Level>| {
+            let arguments = levels.iter().map(|level| format!("level={level}"));
+            arguments.collect::<Vec<_>>().join(" or ")
+        };
+        (!custom.is_empty()).then(|| {
+            format!(
+                "the models folder has its own menu, which serves only clients with {} on their \
+                 bridge line; those with {} are refused, and a line without a level means standard",
+                list(custom),
+                list(refused.collect())
+            )
+        })
     }
 
     /// Answers one question on the calling thread.

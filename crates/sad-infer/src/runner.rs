@@ -56,20 +56,17 @@ impl Runner {
         Self::open_all(backend, files, |file| onnxruntime::open(&mut options, file))
     }
 
+    /// Never CUDA: for models this small, a call to a GPU takes ten times as long.
     fn start_any(library: Option<&Path>, files: &[ModelFile]) -> Result<Self, ModelError> {
-        for backend in [Backend::Cuda, Backend::Cpu] {
-            match Self::start(backend, library, files) {
-                // Whoever names a library expects it to be used.
-                Err(ModelError::Backend { cause, .. })
-                    if backend == Backend::Cpu && library.is_some() =>
-                {
-                    tracing::warn!(
-                        "ONNX Runtime is not used: {cause}; correct `onnxruntime` or unset it"
-                    );
-                }
-                Err(error @ ModelError::Backend { .. }) => tracing::debug!("{error}"),
-                outcome => return outcome,
+        match Self::start(Backend::Cpu, library, files) {
+            // Whoever names a library expects it to be used.
+            Err(ModelError::Backend { cause, .. }) if library.is_some() => {
+                tracing::warn!(
+                    "ONNX Runtime is not used: {cause}; correct `onnxruntime` or unset it"
+                );
             }
+            Err(error @ ModelError::Backend { .. }) => tracing::debug!("{error}"),
+            outcome => return outcome,
         }
         Self::start(Backend::Builtin, library, files)
     }

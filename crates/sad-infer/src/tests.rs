@@ -331,3 +331,68 @@ fn without_the_library_auto_is_builtin_and_a_named_backend_is_an_error() {
         );
     }
 }
+
+/// The shipped `paced` folder, after an edit of the part of its manifest for `standard`.
+fn shipped_with_edit(from: &str, to: &str) -> TempDir {
+    let (root, shipped) = (TempDir::new().unwrap(), Path::new("../../models/paced"));
+    let folder = root.path().join("paced");
+    fs::create_dir(&folder).unwrap();
+    for entry in fs::read_dir(shipped).unwrap().map(Result::unwrap) {
+        fs::copy(entry.path(), folder.join(entry.file_name())).unwrap();
+    }
+    let text = fs::read_to_string(folder.join("manifest.toml")).unwrap();
+    let (before, rest) = text.split_at(text.find("level = \"standard\"").unwrap());
+    assert!(rest.contains(from));
+    fs::write(
+        folder.join("manifest.toml"),
+        [before, &rest.replacen(from, to, 1)].concat(),
+    )
+    .unwrap();
+    root
+}
+
+#[test]
+fn a_folder_serves_a_shipped_level_only_with_that_levels_menu() {
+    let load = |from, to| Models::load(&settings(&shipped_with_edit(from, to))).unwrap();
+    let levels = |models: &Models| models.menus().map(|menu| menu.0).collect::<Vec<_>>();
+    let same = load("\n", "\n# The same menu\n");
+    assert_eq!(levels(&same), Level::SHIPPED);
+    assert_eq!(same.custom_menus_notice(), None);
+
+    let other = load("at_least = {", "at_least = { place = 1,");
+    assert_eq!(levels(&other), [Level::Light, Level::Custom, Level::Strong]);
+    assert!(other.plan(Profile::default()).is_err());
+    let notice = other.custom_menus_notice().unwrap();
+    assert!(
+        notice.contains("with level=custom on") && notice.contains("with level=standard are"),
+        "{notice}"
+    );
+}
+
+#[test]
+fn a_bad_menu_is_refused_with_its_cause() {
+    for (from, to, wanted) in [
+        (
+            "choices = [",
+            "choices = [\"nowhere\", ",
+            "no segment is called \"nowhere\"",
+        ),
+        ("at_least = {", "at_least = { luck = 1,", "luck"),
+        (
+            "[model.menu]",
+            "[model.other]",
+            "needs either a menu or a policy",
+        ),
+        (
+            "level = \"standard\"",
+            "level = \"custom-light\"",
+            "listed twice",
+        ),
+    ] {
+        let error = refusal(&shipped_with_edit(from, to));
+        assert!(
+            matches!(&error, ModelError::Manifest { cause, .. } if cause.contains(wanted)),
+            "{error}"
+        );
+    }
+}

@@ -69,7 +69,7 @@ fn constant_rate() -> Plan {
     };
     Plan::Paced(Arc::new(PacedPlan {
         model: ModelId(0),
-        policy,
+        menu: policy.try_into().unwrap(),
     }))
 }
 

@@ -1,5 +1,7 @@
 //! The same workloads with a defense and without.
 
+use std::time::Duration;
+
 use crate::outcome::{Cost, Outcome, Overhead};
 
 /// Totals over pairs of outcomes.
@@ -9,6 +11,8 @@ pub struct Comparison {
     pub undefended: Cost,
     /// The sum with it.
     pub defended: Cost,
+    /// The longest single wait with it.
+    pub longest_wait: Duration,
     /// Seconds by which each wait grew.
     added: Vec<f64>,
 }
@@ -18,6 +22,7 @@ impl Comparison {
     pub fn add(&mut self, undefended: &Outcome, defended: &Outcome) {
         self.undefended = self.undefended + undefended.cost();
         self.defended = self.defended + defended.cost();
+        self.longest_wait = (defended.waits.iter().copied()).fold(self.longest_wait, Duration::max);
         let waits = undefended.waits.iter().zip(&defended.waits);
         let added = waits.map(|(plain, ours)| ours.as_secs_f64() - plain.as_secs_f64());
         self.added.extend(added);

@@ -108,7 +108,7 @@ impl<W: Workload> Simulation<W> {
     /// Gives the bridge its model's output.
     pub fn answer(&mut self, output: &[f32]) -> Result<(), SimError> {
         let bridge = &mut self.ends[Side::Bridge as usize].engine;
-        bridge.answer(self.now, output)?;
+        bridge.answer(output)?;
         self.note_pick()
     }
 

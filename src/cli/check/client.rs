@@ -49,9 +49,13 @@ pub(super) fn check(torrc: &Torrc, report: &mut Report) {
 }
 
 pub(super) fn check_profile(line: &FullLine, report: &mut Report) {
-    if matches!(line.arguments.terms.profile, Profile::Paper { .. }) {
-        report
-            .note("profile=paper does not stop an attacker who retrains; remove it for protection");
+    match line.arguments.terms.profile {
+        Profile::Paper { .. } => report
+            .note("profile=paper does not stop an attacker who retrains; remove it for protection"),
+        Profile::Paced(level) if level.is_custom() => report.note(format!(
+            "level={level} takes whatever menu the bridge has, with no promise of how much it tells"
+        )),
+        Profile::Paced(_) => {}
     }
 }
 

@@ -30,7 +30,12 @@ pub(super) fn check(settings: Result<BridgeSettings, SettingsError>, report: &mu
         models.count(),
         models.backend()
     ));
-    if let Err(error) = models.plan(Profile::default()) {
+    for (level, plan) in models.menus() {
+        report.ok(format!("level={level} tells {}", plan.menu.bound()));
+    }
+    if let Some(notice) = models.custom_menus_notice() {
+        report.note(notice);
+    } else if let Err(error) = models.plan(Profile::default()) {
         report.problem(format!(
             "clients with a plain bridge line would be refused: {error}"
         ));

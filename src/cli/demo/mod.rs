@@ -17,6 +17,7 @@ use super::testnet::until_interrupted;
 use chart::{Chart, Series, amount};
 use sad_infer::{ModelSettings, Models};
 use sad_proto::defense::Profile;
+use sad_proto::link::FRAME_LEN;
 use sad_testnet::web::Site;
 use sad_testnet::{
     Access, BridgeOptions, ClientNode, Network, NetworkOptions, Programs, Shaper, Sighting, Tap,
@@ -24,8 +25,9 @@ use sad_testnet::{
 
 const LINK_DELAY: Duration = Duration::from_millis(25);
 const RELAY_DELAY: Duration = Duration::from_millis(40);
-/// No episode has a gap this long, and tor's idle frames mostly leave one.
-const QUIET: Duration = Duration::from_millis(1600);
+/// Bytes a second, both ways together, under which a link is at rest. The shipped menus keep up
+/// half of this for 30 s or more, which nobody wants to watch.
+const TRICKLE: usize = 40 * FRAME_LEN;
 const LONGEST_TAIL: Duration = Duration::from_secs(120);
 
 /// The flags of `sad-pt demo`.
@@ -110,14 +112,9 @@ async fn record(
             "paper adds dummies and delays nothing; it does not stop an attacker who retrains."
         }
         Profile::Paced(_) => {
-            "paced shows the observer its rate for each segment, not the page's bursts."
+            "paced shows the observer a path through its menu, not the page's bursts. A trickle \
+             of padding goes on after the chart, and is not counted."
         }
-    };
-    let total = |sightings: &[Sighting]| {
-        sightings
-            .iter()
-            .map(|sighting| sighting.bytes)
-            .sum::<usize>() as f64
     };
     let summary = vec![
         format!(
@@ -127,7 +124,7 @@ async fn record(
         ),
         format!(
             "On this one load sad-pt cost {:+.0}% data and {:+.0}% time.",
-            (total(&with.link) / total(&without.link) - 1.0) * 100.0,
+            (total(&with.link) as f64 / total(&without.link) as f64 - 1.0) * 100.0,
             (with.took.div_duration_f64(without.took) - 1.0) * 100.0,
         ),
         verdict.into(),
@@ -141,6 +138,23 @@ async fn record(
         ],
         summary,
     })
+}
+
+/// All that the tap has seen, up to the end of a second with no more than a trickle.
+async fn until_at_rest(tap: &Tap) -> Vec<Sighting> {
+    let mut seen = tap.take();
+    loop {
+        sleep(Duration::from_secs(1)).await;
+        let latest = tap.take();
+        seen.extend(&latest);
+        if total(&latest) < TRICKLE {
+            return seen;
+        }
+    }
+}
+
+fn total(sightings: &[Sighting]) -> usize {
+    sightings.iter().map(|sighting| sighting.bytes).sum()
 }
 
 /// One load of the page, watched on both sides of tor's client.
@@ -158,12 +172,11 @@ impl Visit {
         client: &ClientNode,
         progress: impl Fn(&str),
     ) -> Result<Self, Box<dyn Error>> {
-        let settle = || timeout(LONGEST_TAIL, client.tap().quiet_for(QUIET));
-        progress("Waiting for the link to fall quiet after tor's start");
+        let settle = || timeout(LONGEST_TAIL, until_at_rest(client.tap()));
+        progress("Waiting for the link to come to rest after tor's start");
         // tor builds its spare circuits one a second.
         sleep(Duration::from_secs(3)).await;
-        settle().await.map_err(|_| "the link never fell quiet")?;
-        client.tap().take();
+        settle().await.map_err(|_| "the link never came to rest")?;
 
         progress("Loading the page and checking every byte");
         let browser = Tap::default();
@@ -171,14 +184,16 @@ impl Visit {
         let start = Instant::now();
         let checked = site.load(socks.address()).await?;
         let took = start.elapsed();
-        progress("Waiting for the padding to end");
-        settle().await.map_err(|_| "the padding did not end")?;
+        progress("Waiting for the link to come to rest again");
+        let link = settle()
+            .await
+            .map_err(|_| "the padding did not slow down")?;
         Ok(Self {
             start,
             took,
             checked,
             browser: browser.take(),
-            link: client.tap().take(),
+            link,
         })
     }
 

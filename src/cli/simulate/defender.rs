@@ -35,6 +35,14 @@ impl Defender {
         })
     }
 
+    /// Adds the bound of the menu, if there is one, to a report in text.
+    pub fn with_bound(&self, report: String) -> String {
+        match &self.plan {
+            Plan::Paced(plan) => format!("{report}\nIts menu tells {}", plan.menu.bound()),
+            Plan::Paper(_) => report,
+        }
+    }
+
     /// Carries the workload with this number, whose clock starts at `origin`.
     pub fn defend(
         &self,

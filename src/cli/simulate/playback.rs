@@ -59,10 +59,11 @@ pub fn run(args: &Args, profile: Profile, mut file: TraceFile) -> Result<String,
     let more = defended.over(recorded);
     Ok(match args.json {
         true => json!({ "traces": count, "bandwidth": more.data, "time": more.time }).to_string(),
-        false => format!(
-            "{count} traces, {profile}: bandwidth {:+.1}%, time {:+.1}%",
+        false => defender.with_bound(format!(
+            "{count} traces, {}: bandwidth {:+.1}%, time {:+.1}%",
+            defender.profile,
             100.0 * more.data,
             100.0 * more.time
-        ),
+        )),
     })
 }

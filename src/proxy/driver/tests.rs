@@ -50,7 +50,7 @@ async fn a_hung_model_leaves_the_pace_as_it_was_and_then_closes_the_link() {
     .unwrap();
     let plan = Plan::Paced(Arc::new(PacedPlan {
         model: ModelId(0),
-        policy,
+        menu: policy.try_into().unwrap(),
     }));
     let (client_link, bridge_link) = socket_pair().await;
     let client = Engine::client(Profile::default(), Caps::default(), [0; 32]);

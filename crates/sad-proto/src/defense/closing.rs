@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::violation::Violation;
 
-/// How long a model may take. Until then the link keeps its pace.
+/// How long a model may take. Until then `paced` picks without it.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a link's socket may take nothing.
 const STALL_TIMEOUT: Duration = Duration::from_secs(120);
@@ -12,10 +12,15 @@ const STALL_TIMEOUT: Duration = Duration::from_secs(120);
 const HALF_OPEN_TIMEOUT: Duration = Duration::from_secs(600);
 /// How long an episode may play on after tor's side broke.
 const PLAY_OUT_TIMEOUT: Duration = Duration::from_secs(120);
-/// Those two end on this grid.
+/// A wait that begins with real traffic ends on this grid, or it would give that moment away.
 const GIVE_UP_GRID_SECONDS: u64 = 60;
 /// How long to wait for the peer's FIN after ours.
 pub const FIN_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The first moment after `end` at which such a wait may end.
+pub fn on_grid(end: Duration) -> Duration {
+    Duration::from_secs((end.as_secs() + 1).next_multiple_of(GIVE_UP_GRID_SECONDS))
+}
 
 /// Something that must happen in time.
 #[derive(Clone, Copy)]
@@ -56,10 +61,7 @@ impl Waits {
         let end = now + wait.limit().0;
         let end = match wait {
             Wait::Answer | Wait::Stall => end,
-            // These begin with real traffic, whose moment the link's end must not give away.
-            Wait::HalfOpen | Wait::PlayOut => {
-                Duration::from_secs((end.as_secs() + 1).next_multiple_of(GIVE_UP_GRID_SECONDS))
-            }
+            Wait::HalfOpen | Wait::PlayOut => on_grid(end),
         };
         self.set(wait, Some(end));
     }

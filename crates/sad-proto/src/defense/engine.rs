@@ -224,16 +224,13 @@ impl Engine {
         Some(question)
     }
 
-    /// Takes the model's output for the last question.
-    pub fn answer(&mut self, now: Duration, output: &[f32]) -> Result<(), Violation> {
+    /// Takes the model's output for the last question. It moves no deadline.
+    pub fn answer(&mut self, output: &[f32]) -> Result<(), Violation> {
         if !output.iter().all(|value| value.is_finite()) {
             return Err(Violation::BadAnswer);
         }
         self.waits.stop(Wait::Answer);
-        let now = self.turn(now).now;
-        self.profile.answer(now, output)?;
-        self.update_deadline();
-        Ok(())
+        self.profile.answer(output)
     }
 
     /// The pick that a `paced` bridge last made, by a rule or by an answer. It is given once.

@@ -33,6 +33,6 @@ pub use paper::{PaperPlan, Submodel};
 pub use plan::Plan;
 pub use profile::{Level, NotAPercent, Percent, Profile, ProfileError};
 pub use question::{ModelId, Pick, Question};
-pub use ration::RATION;
+pub use ration::{MAX_SAVED, RATION};
 pub use stream::WINDOW;
 pub use violation::Violation;

@@ -30,7 +30,7 @@ pub trait ProfileEnd: Send + Sync {
     }
 
     /// Takes the model's finite output for the last question.
-    fn answer(&mut self, _now: Duration, _output: &[f32]) -> Result<(), Violation> {
+    fn answer(&mut self, _output: &[f32]) -> Result<(), Violation> {
         Err(Violation::BadAnswer)
     }
 

@@ -1,11 +1,14 @@
 //! Bounds the padding that a bridge can make a client send.
 
+use super::caps::MAX_RATE;
 use super::header::{Header, MAX_PAYLOAD};
 use super::profile::Profile;
 use super::violation::Violation;
 
-/// Bytes of dummies that a client starts with, and the most that it can save up.
+/// Bytes of dummies that a client starts with.
 pub const RATION: usize = 16_384 * MAX_PAYLOAD;
+/// The most that it can save up. A menu needs some seconds to slow down after a fast upload.
+pub const MAX_SAVED: usize = 4 * MAX_RATE as usize * MAX_PAYLOAD;
 /// What a byte of the client's own earns. One cell pays for 50 s at the lowest rates.
 const OWN_WORTH: usize = 512;
 
@@ -50,6 +53,6 @@ impl Ration {
     }
 
     fn earn(&mut self, bytes: usize) {
-        self.left = RATION.min(self.left + bytes);
+        self.left = MAX_SAVED.min(self.left + bytes);
     }
 }

@@ -5,11 +5,11 @@ use rand_chacha::ChaCha20Rng;
 use ring::digest;
 use std::fmt::{Debug, Display};
 
-use super::record::REKEY_INTERVAL;
+use super::record::{REKEY_INTERVAL, cipher, seal_in_place};
 use static_assertions::assert_not_impl_any;
 
 use super::*;
-use crate::defense::{Caps, Header, Level, Profile};
+use crate::defense::{Caps, Header, Level, MAX_PAYLOAD, MAX_RECORD, Profile, Violation};
 
 const NOW: Minute = Minute(30_000_000);
 const TERMS: Terms = Terms {
@@ -70,10 +70,94 @@ fn finish(client: ClientHandshake, reply: &[u8]) -> Result<(Session, Caps), Hand
     client.finish(&reply)
 }
 
-fn frame(session: &mut Session, payload: &[u8]) -> Frame {
+fn record(session: &mut Session, frames: usize, payload: &[u8]) -> Vec<u8> {
     let mut wire = Vec::new();
-    session.sealer.seal(Header::default(), payload, &mut wire);
-    wire.try_into().expect("one size")
+    let header = Header {
+        more: frames as u16 - 1,
+        ..Header::default()
+    };
+    session.sealer.seal(header, payload, &mut wire);
+    assert_eq!(wire.len(), record_len(frames));
+    wire
+}
+
+fn frame(session: &mut Session, payload: &[u8]) -> Vec<u8> {
+    record(session, 1, payload)
+}
+
+/// Each payload in `wire`, which arrives in two pieces.
+fn open_in_pieces(wire: &[u8], cut: usize) -> Result<Vec<Vec<u8>>, RecordError> {
+    let (mut opener, mut held, mut payloads) = (looped().opener, Vec::new(), Vec::new());
+    for piece in [&wire[..cut], &wire[cut..]] {
+        held.extend(piece);
+        while let Some((header, payload)) = opener.open(&mut held)? {
+            payloads.push(payload.to_vec());
+            held.drain(..record_len(header.frames()));
+        }
+    }
+    Ok(payloads)
+}
+
+/// A session that opens what another of its kind seals.
+fn looped() -> Session {
+    Session::new(&[1; 32], &[1; 32])
+}
+
+fn counting(len: usize) -> Vec<u8> {
+    (0..len).map(|place| (place % 251) as u8).collect()
+}
+
+#[test]
+fn records_open_wherever_the_stream_is_split() {
+    let shapes = [
+        (1, 0),
+        (1, 536),
+        (2, 1),
+        (2, 536),
+        (2, 537),
+        (3, 0),
+        (3, 1608),
+        (1, 9),
+    ];
+    let mut session = looped();
+    let records = shapes.map(|(frames, len)| record(&mut session, frames, &counting(len)));
+    let (wire, payloads) = (records.concat(), shapes.map(|(_, len)| counting(len)));
+    for cut in 0..=wire.len() {
+        assert_eq!(open_in_pieces(&wire, cut), Ok(payloads.to_vec()), "{cut}");
+    }
+}
+
+#[test]
+fn a_record_that_is_altered_anywhere_or_gets_the_rest_of_another_does_not_open() {
+    let mut session = looped();
+    let [first, second] = [(); 2].map(|()| record(&mut session, 3, &counting(600)));
+    for place in 0..first.len() {
+        let mut altered = first.clone();
+        altered[place] ^= 1 << (place % 8);
+        assert_eq!(open_in_pieces(&altered, place), Err(RecordError::Altered));
+    }
+    let spliced = [&first[..FRAME_LEN], &second[FRAME_LEN..]].concat();
+    assert_eq!(open_in_pieces(&spliced, 0), Err(RecordError::Altered));
+}
+
+#[test]
+fn an_oversized_record_is_refused_before_its_rest_is_awaited() {
+    let largest = counting(MAX_RECORD * MAX_PAYLOAD);
+    let wire = record(&mut looped(), MAX_RECORD, &largest);
+    assert_eq!(open_in_pieces(&wire, FRAME_LEN), Ok(vec![largest]));
+    for (frames, len) in [(MAX_RECORD + 1, 0), (1 << 16, 0), (2, 2 * MAX_PAYLOAD + 1)] {
+        let header = Header {
+            more: (frames - 1) as u16,
+            ..Header::default()
+        };
+        let mut first = header.encode(len).to_vec();
+        first.resize(FRAME_LEN, 0);
+        seal_in_place(&cipher(&[1; 32]), 0, &mut first);
+        assert_eq!(
+            open_in_pieces(&first, 0),
+            Err(Violation::MalformedHeader.into())
+        );
+    }
 }
 
 #[test]
@@ -100,6 +184,7 @@ fn the_wire_matches_the_vectors_in_the_specification() {
         describe("confirmation", &frame(&mut client, b"")),
         describe("client frame", &frame(&mut client, b"up")),
         describe("bridge frame", &frame(&mut bridge, b"down")),
+        describe("bridge record", &record(&mut bridge, 3, &[b'x'; 600])),
     ]
     .concat();
     assert!(
@@ -108,8 +193,8 @@ fn the_wire_matches_the_vectors_in_the_specification() {
     );
 }
 
-#[test]
-fn plain_snow_reads_the_handshake_and_the_frames_across_a_rekey() {
+/// A client, plain `snow` as its bridge, and that one's reply with this payload.
+fn answered_by_snow(payload: &[u8]) -> (ClientHandshake, snow::HandshakeState, Vec<u8>) {
     let mut pair = Ends::new();
     let (client, hello) = pair.start();
     let builder = snow::Builder::new(noise::PATTERN.parse().expect("pattern"));
@@ -119,20 +204,31 @@ fn plain_snow_reads_the_handshake_and_the_frames_across_a_rekey() {
     let mut buffer = [0; 2000];
     let hello = unseal(hello_unsealer(&pair.key), &hello).expect("hello");
     bridge.read_message(&hello, &mut buffer).expect("authentic");
-    let accepted = [&[VERSION, 0, 2, 2, 0][..], &[0; 27]].concat();
-    let len = bridge.write_message(&accepted, &mut buffer).expect("reply");
-    let (mut client, _) = client.finish(&buffer[..len]).expect("accepted");
+    let payload = [payload, &[0; 32]].concat();
+    let len = bridge.write_message(&payload, &mut buffer).expect("reply");
+    (client, bridge, buffer[..len].to_vec())
+}
 
+#[test]
+fn plain_snow_reads_the_handshake_and_the_records_across_a_rekey() {
+    let (client, bridge, reply) = answered_by_snow(&[VERSION, 0, 2, 2, 0]);
+    let (mut client, _) = client.finish(&reply).expect("accepted");
+
+    let mut buffer = [0; 2000];
     let mut bridge = bridge.into_transport_mode().expect("transport");
-    for count in 0..REKEY_INTERVAL + 2 {
-        if count == REKEY_INTERVAL {
-            bridge.rekey_incoming();
-        }
+    for _ in 1..REKEY_INTERVAL {
         bridge
             .read_message(&frame(&mut client, b"data"), &mut buffer)
             .expect("frame");
         assert_eq!(&buffer[16..21], b"data\0");
     }
+    // The new key begins between the two messages of this record.
+    let wire = record(&mut client, 3, &[7; MAX_PAYLOAD + 1]);
+    let (first, rest) = wire.split_at(FRAME_LEN);
+    bridge.read_message(first, &mut buffer).expect("first");
+    bridge.rekey_incoming();
+    assert_eq!(bridge.read_message(rest, &mut buffer), Ok(2 * MAX_PAYLOAD));
+    assert_eq!(buffer[..2], [7, 0]);
 }
 
 #[test]
@@ -173,9 +269,12 @@ fn the_bridge_line_alone_cannot_forge_a_reply() {
 fn an_unknown_version_or_profile_gets_a_refusal_that_says_so() {
     let mut pair = Ends::new();
     for (payload, refusal) in [
-        (vec![2, 0, 0, 0, 0, 2, 2, 0], Refusal::Version(VERSION)),
-        (vec![1, 0, 0, 0, 0, 3, 0, 0], Refusal::Profile),
-        (vec![1, 0, 0, 0, 0, 1, 0, 100], Refusal::Profile),
+        (vec![1, 0, 0, 0, 0, 2, 2, 0], Refusal::Version(VERSION)),
+        (vec![3, 0, 0, 0, 0, 2, 2, 0], Refusal::Version(VERSION)),
+        (vec![2, 0, 0, 0, 0, 3, 0, 0], Refusal::Profile),
+        (vec![2, 0, 0, 0, 0, 2, 0, 0], Refusal::Profile),
+        (vec![2, 0, 0, 0, 0, 2, 7, 0], Refusal::Profile),
+        (vec![2, 0, 0, 0, 0, 1, 0, 100], Refusal::Profile),
     ] {
         let bridge = *pair.key.public();
         let started = ClientHandshake::start_with(bridge, TERMS.profile, payload, &mut pair.rng);
@@ -184,6 +283,27 @@ fn an_unknown_version_or_profile_gets_a_refusal_that_says_so() {
         assert_eq!(heard.terms, Err(refusal));
         let reply = heard.refuse(refusal, &mut pair.rng).expect("reply");
         assert_eq!(finish(client, &reply).err(), Some(refusal.into()));
+    }
+}
+
+#[test]
+fn a_client_tells_its_user_of_a_version_1_bridge() {
+    let (client, _, reply) = answered_by_snow(&[1, 1]);
+    let error = client.finish(&reply).err().expect("refused");
+    assert_eq!(
+        error.to_string(),
+        "the bridge refused: it speaks protocol version 1 and this sad-pt speaks 2; update the older one"
+    );
+}
+
+#[test]
+fn every_level_crosses_the_handshake() {
+    let mut pair = Ends::new();
+    for profile in Level::ALL.map(Profile::Paced) {
+        let terms = Terms { profile, ..TERMS };
+        let started = ClientHandshake::start(*pair.key.public(), terms, NOW, &mut pair.rng);
+        let heard = pair.hear(&started.expect("hello").1).expect("authentic");
+        assert_eq!(heard.terms, Ok(terms));
     }
 }
 

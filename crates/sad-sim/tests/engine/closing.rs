@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sad_proto::defense::{Caps, Control, Engine, Header, MAX_PAYLOAD, Violation};
+use sad_proto::defense::{BEAT, Caps, Control, Engine, Header, MAX_PAYLOAD, Violation};
 
 use crate::support::*;
 
@@ -13,6 +13,7 @@ const CLOSE: Header = Header {
     credit: 0,
     received: 0,
     control: Control::None,
+    more: 0,
 };
 
 /// Rings it until it gives up.
@@ -27,9 +28,13 @@ fn end_of(engine: &mut Engine) -> (u64, Violation) {
 
 fn closed(mut engine: Engine) -> Engine {
     engine.finish();
-    engine
-        .transmit(START, |header, _| assert!(header.close))
-        .unwrap();
+    let mut closes = Vec::new();
+    // In `paced` it waits for a beat.
+    for now in [START, BEAT] {
+        engine.ring(now);
+        (engine.transmit(now, |header, _| closes.push(header.close))).unwrap();
+    }
+    assert_eq!(closes, [true]);
     engine
 }
 
@@ -59,17 +64,35 @@ fn a_peer_that_never_closes_is_given_up_once_it_sends_no_more() {
         let mut engine = closed(client(profile));
         engine.receive(500 * SECOND, Header::default(), 1).unwrap();
         engine.receive(900 * SECOND, Header::default(), 0).unwrap();
-        assert_eq!(end_of(&mut engine), (1100, Violation::Abandoned));
+        assert_eq!(end_of(&mut engine), (1140, Violation::Abandoned));
     }
 }
 
 #[test]
-fn after_tor_broke_the_link_has_two_minutes() {
+fn after_tor_broke_the_link_has_two_minutes_and_the_rest_of_the_last() {
     let mut engine = closed(client(PACED));
     engine.tor_broke(5 * SECOND);
     engine.tor_broke(50 * SECOND);
     engine.receive(100 * SECOND, Header::default(), 1).unwrap();
-    assert_eq!(end_of(&mut engine), (125, Violation::Abandoned));
+    assert_eq!(end_of(&mut engine), (180, Violation::Abandoned));
+}
+
+#[test]
+fn the_moment_of_giving_up_does_not_tell_when_the_real_traffic_ended() {
+    for last in [101, 7_654, 59_999].map(Duration::from_millis) {
+        let mut broken = client(PACED);
+        broken.tor_broke(last);
+        assert_eq!(end_of(&mut broken), (180, Violation::Abandoned));
+
+        let mut half_open = closed(client(PACED));
+        half_open.receive(last, Header::default(), 1).unwrap();
+        assert_eq!(end_of(&mut half_open), (660, Violation::Abandoned));
+
+        // Someone blocks the link, so the bridge's `end` never comes.
+        let mut cut_off = client(PACED);
+        cut_off.receive(last, saying(Control::Pace(8)), 1).unwrap();
+        assert_eq!(end_of(&mut cut_off), (120, Violation::TailTooLong));
+    }
 }
 
 #[test]

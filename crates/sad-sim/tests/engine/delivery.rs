@@ -92,7 +92,7 @@ fn exchange(profile: Profile, seed: u64, largest: usize) {
             };
             end.transmit(now, &mut send).unwrap();
             while let Some(question) = end.engine.question(now) {
-                end.engine.answer(now, &model(&question)).unwrap();
+                end.engine.answer(&model(&question)).unwrap();
                 end.transmit(now, &mut send).unwrap();
             }
             end.engine.expire(now).unwrap();

@@ -2,18 +2,13 @@
 
 use std::time::Duration;
 
-use sad_proto::defense::{Caps, Control, Engine, Header, MAX_PAYLOAD, MAX_RATE, Violation, WINDOW};
+use sad_proto::defense::{
+    Caps, Control, Engine, Header, MAX_PAYLOAD, MAX_RATE, MIN_RATE, Violation, WINDOW,
+};
 
 use crate::support::*;
 
 const START: Duration = Duration::ZERO;
-
-fn saying(control: Control) -> Header {
-    Header {
-        control,
-        ..Header::default()
-    }
-}
 
 /// Runs `engine` against a peer that repeats `control` and never sends data.
 fn provoke(
@@ -29,7 +24,7 @@ fn provoke(
             sent += ring(&mut engine, now)?.len() as u32;
             engine
                 .question(now)
-                .map(|_| engine.answer(now, &certainly(1)))
+                .map(|_| engine.answer(&certainly(1)))
                 .transpose()
         };
         if let Err(violation) = step() {
@@ -48,9 +43,18 @@ fn provoke(
 
 #[test]
 fn a_client_caps_the_rate_and_tail_that_a_bridge_asks_for() {
-    let (sent, now, end) = provoke(client(PACED), Control::Pace(u16::MAX), true);
-    assert_eq!((now.as_secs(), end), (60, Some(Violation::TailTooLong)));
-    assert_eq!(sent, 60 * MAX_RATE);
+    let mut hurried = client(PACED);
+    hurried
+        .receive(START, saying(Control::Pace(u16::MAX)), 0)
+        .unwrap();
+    let sent = ring(&mut hurried, Duration::from_millis(100))
+        .unwrap()
+        .len();
+    assert_eq!(sent, MAX_RATE as usize / 10);
+
+    let (sent, now, end) = provoke(client(PACED), Control::Pace(0), true);
+    assert_eq!((now.as_secs(), end), (120, Some(Violation::TailTooLong)));
+    assert_eq!(sent, 120 * MIN_RATE);
 
     let mut client = client(paper(100));
     let late_mark = client.receive(Duration::from_secs(61), saying(Control::Mark(1)), 0);
@@ -82,6 +86,20 @@ fn control_of_another_role_or_profile_is_refused() {
     ] {
         assert_eq!(
             engine.receive(START, saying(control), 0),
+            Err(Violation::WrongControl)
+        );
+    }
+}
+
+#[test]
+fn paper_takes_no_record_of_several_frames() {
+    let header = Header {
+        more: 1,
+        ..Header::default()
+    };
+    for mut engine in [client(paper(100)), bridge(paper(100), Caps::default())] {
+        assert_eq!(
+            engine.receive(START, header, 0),
             Err(Violation::WrongControl)
         );
     }
@@ -127,7 +145,7 @@ fn paper_holds_cells_past_a_boundary_until_a_usable_answer() {
     let mut not_finite = paper_model(&question);
     not_finite[0] = f32::NAN;
     for answer in [not_finite, vec![1.0]] {
-        assert_eq!(bridge.answer(START, &answer), Err(Violation::BadAnswer));
+        assert_eq!(bridge.answer(&answer), Err(Violation::BadAnswer));
     }
     bridge
         .transmit(Duration::from_secs(9), |_, _| sent += 1)

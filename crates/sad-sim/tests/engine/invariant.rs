@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use sad_proto::defense::{Caps, Engine, MAX_PAYLOAD, TICK};
+use sad_proto::defense::{Caps, Engine, MAX_PAYLOAD};
 use sad_sim::{Cell, NetworkPath, Recording, Side, Simulation};
 
 use crate::support::*;
@@ -49,8 +49,8 @@ impl Public {
 
     /// The wire for these further cells. `strays` wakes both ends at moments of its own.
     fn wire(&self, mut cells: Vec<Cell>, mut strays: Option<ChaCha8Rng>) -> Vec<(Side, f32)> {
-        // Any sooner, and the other end would start an episode of its own.
-        cells.iter_mut().for_each(|cell| cell.time += 0.1);
+        // Any sooner, and the other end could start an episode of its own.
+        cells.iter_mut().for_each(|cell| cell.time += 0.2);
         let cells = [burst(self.opener, 2, 0.0), cells].concat();
         let engines = [
             Engine::client(PACED, Caps::default(), [1; 32]),
@@ -138,14 +138,14 @@ fn it_holds_under_caps_that_change_on_full_links_and_with_stray_wake_ups() {
 fn ticks_are_off_the_beat_and_keep_their_rate() {
     let mut bridge = Engine::bridge(plan(PACED), Caps::default(), [3; 32]);
     bridge.push(2 * MAX_PAYLOAD);
-    bridge.transmit(Duration::ZERO, |_, _| ()).unwrap();
+    let end = await_beat(&mut bridge, Duration::ZERO) + Duration::from_secs(1);
     let (mut frames, mut phases, mut slacks) = (0, [0; 5], [0; 2]);
-    while let Some(alarm) = bridge.alarm().filter(|alarm| alarm.by.as_secs() < 1) {
+    while let Some(alarm) = bridge.alarm().filter(|alarm| alarm.by < end) {
         frames += ring(&mut bridge, alarm.by).unwrap().len();
-        phases[(alarm.from.as_millis() % TICK.as_millis()) as usize] += 1;
+        phases[(alarm.from.as_micros() % 1000 / 200) as usize] += 1;
         slacks[(alarm.by - alarm.from).as_micros() as usize / 500] += 1;
     }
-    assert!((127..=133).contains(&frames), "{frames}");
+    assert!((127..=135).contains(&frames), "{frames}");
     assert!(
         phases.iter().chain(&slacks).all(|&count| count > 8),
         "{phases:?} {slacks:?}"

@@ -2,10 +2,14 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod bound;
 mod closing;
 mod delivery;
 mod hostile;
 mod invariant;
+mod on_menu;
 mod paced;
 mod paper;
+mod ration;
 mod support;
+mod written_menu;

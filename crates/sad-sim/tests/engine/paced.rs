@@ -1,7 +1,10 @@
+use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use sad_proto::defense::{Caps, Control, MAX_PAYLOAD};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use sad_proto::defense::{BEAT, Caps, Control, Engine, MAX_PAYLOAD, TICK};
 use sad_sim::{NetworkPath, Side};
 
 use crate::support::*;
@@ -30,22 +33,64 @@ fn a_rate_with_a_longest_time_cuts_its_segment_short() {
 }
 
 #[test]
-fn idle_frames_pass_alone_and_at_once() {
+fn idle_frames_pass_alone_and_within_a_beat() {
     let idle: Vec<_> = (0..100)
         .flat_map(|n| burst(Side::BOTH[n % 2], 1, n as f32 * 2.0))
         .collect();
     let load = defend(PACED, Caps::default(), &idle, |_| unreachable!());
-    assert_eq!(
-        wire(&load),
-        idle.iter()
-            .map(|cell| (cell.from, cell.time))
-            .collect::<Vec<_>>()
-    );
+    assert_eq!(load.frames.len(), idle.len());
+    for (frame, cell) in load.frames.iter().zip(&idle) {
+        assert_eq!(frame.from, cell.from);
+        assert!((0.0..=BEAT.as_secs_f32()).contains(&(frame.time - cell.time)));
+    }
+}
+
+/// When the first frame leaves, after each of these writes on a link that is quiet by then.
+fn first_frames(mut engine: Engine, cells: usize, writes: &[Duration]) -> Vec<Duration> {
+    let first_frame = |&write: &Duration| {
+        engine.push(cells * MAX_PAYLOAD);
+        engine.transmit(write, |_, _| panic!("at once")).unwrap();
+        loop {
+            let now = engine.alarm().unwrap().by;
+            if !ring(&mut engine, now).unwrap().is_empty() {
+                return now;
+            }
+        }
+    };
+    writes.iter().map(first_frame).collect()
+}
+
+#[test]
+fn lone_frames_and_episodes_start_on_the_beat_whenever_tor_writes() {
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let mut within = |span: Duration| span.mul_f64(rng.random());
+    let ends: [fn() -> Engine; 2] = [
+        || Engine::client(PACED, Caps::default(), [1; 32]),
+        || Engine::bridge(plan(PACED), Caps::default(), [1; 32]),
+    ];
+    for end in ends {
+        // The jitter is on, and the same seed must give the same few moments.
+        for cells in [1, 2, 500] {
+            let second = Duration::from_secs(1);
+            let starts = (0..200).map(|_| first_frames(end(), cells, &[within(second)])[0]);
+            let starts: BTreeSet<_> = starts.collect();
+            assert!((10..=11).contains(&starts.len()), "{starts:?}");
+        }
+        let writes: Vec<_> = (0..200)
+            .map(|count| BEAT * 34 * count + within(BEAT * 17))
+            .collect();
+        let lone = first_frames(end().without_jitter(), 1, &writes);
+        let phases: BTreeSet<_> = lone
+            .iter()
+            .map(|time| time.as_nanos() % BEAT.as_nanos())
+            .collect();
+        assert_eq!(phases.len(), 1);
+    }
 }
 
 #[test]
 fn a_second_frame_soon_after_starts_an_episode() {
-    let cells = [burst(Side::Client, 1, 0.0), burst(Side::Bridge, 1, 1.4)].concat();
+    let cells = [burst(Side::Client, 1, 0.0), burst(Side::Bridge, 1, 1.3)].concat();
     assert!(
         defend(PACED, Caps::default(), &cells, scripted(&[]))
             .frames
@@ -102,32 +147,52 @@ fn the_first_ticks_keep_to_the_cap_too() {
         for side in Side::BOTH {
             let sent = load.frames.iter().filter(|frame| frame.from == side);
             let times: Vec<_> = sent.map(|frame| frame.time).collect();
-            assert!(times[1] - times[0] > 0.12, "{times:?}");
+            assert!(times[1] - times[0] > 0.119, "{times:?}");
         }
     }
 }
 
 #[test]
-fn a_late_answer_prolongs_the_segment() {
+fn without_an_answer_the_rate_stays_and_a_late_one_is_dropped() {
     let mut bridge = bridge(PACED, Caps::default());
     bridge.push(2 * MAX_PAYLOAD);
-    bridge.transmit(Duration::ZERO, |_, _| ()).unwrap();
-    let mut controls = Vec::new();
-    while let Some(alarm) = bridge.alarm().filter(|alarm| alarm.by.as_secs() < 1) {
-        controls.extend(ring(&mut bridge, alarm.by).unwrap());
-    }
-    assert_eq!(controls, [Control::Pace(30); 130]);
-    assert!(bridge.question(Duration::from_secs(1)).is_some());
+    let start = await_beat(&mut bridge, Duration::ZERO);
+    let run_until = |bridge: &mut Engine, ms| {
+        let (mut controls, end) = (Vec::new(), start + Duration::from_millis(ms));
+        while let Some(alarm) = bridge.alarm().filter(|alarm| alarm.by <= end) {
+            controls.extend(ring(bridge, alarm.by).unwrap());
+        }
+        (controls, bridge.question(end).is_some())
+    };
+    // Each count is that of whole segments, of 250 ms and then 500.
+    assert_eq!(
+        run_until(&mut bridge, 250),
+        (vec![Control::Pace(30); 33], true)
+    );
+    assert_eq!(
+        run_until(&mut bridge, 750),
+        (vec![Control::Pace(30); 65], false)
+    );
+    bridge.answer(&certainly(3)).unwrap();
+    assert_eq!(
+        run_until(&mut bridge, 1250),
+        (vec![Control::Pace(30); 65], true)
+    );
+    bridge.answer(&certainly(2)).unwrap();
+    assert_eq!(
+        run_until(&mut bridge, 1750),
+        (vec![Control::Pace(200); 450], true)
+    );
 }
 
 #[test]
 fn a_full_socket_skips_slots_for_good() {
     let mut bridge = bridge(PACED, Caps::default());
     bridge.push(100 * MAX_PAYLOAD);
-    let mut frames = 0;
-    for tick in 0..=40 {
-        let now = Duration::from_millis(5 * tick);
-        bridge.wrote(now, tick <= 20);
+    let (start, mut frames) = (await_beat(&mut bridge, Duration::ZERO), 0);
+    for tick in 1..=20 {
+        let now = start + TICK * tick;
+        bridge.wrote(now, tick <= 10);
         frames += ring(&mut bridge, now).unwrap().len();
     }
     assert_eq!(frames, 13);

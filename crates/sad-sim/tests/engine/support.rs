@@ -3,8 +3,8 @@ use std::{sync::Arc, time::Duration};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use sad_proto::defense::{
-    Caps, Control, Engine, Level, ModelId, PacedPlan, PaperPlan, Percent, Plan, Policy, Profile,
-    Question, Rates, Submodel, Violation,
+    Caps, Control, Engine, Header, Level, Menu, ModelId, PacedPlan, PaperPlan, Percent, Plan,
+    Policy, Profile, Question, Rates, Submodel, Violation,
 };
 use sad_sim::{Cell, NetworkPath, Outcome, Recording, RoundTrips, Side, Simulation, engines};
 
@@ -42,9 +42,8 @@ pub fn plan(profile: Profile) -> Plan {
                 })
                 .into(),
         }),
-        Profile::Paced(_) => Plan::Paced(Arc::new(PacedPlan {
-            model: ModelId(0),
-            policy: Policy {
+        Profile::Paced(_) => {
+            let policy = Policy {
                 rates: RATES
                     .map(|(down, up)| Rates {
                         down,
@@ -55,9 +54,15 @@ pub fn plan(profile: Profile) -> Plan {
                 opening: 1,
                 segments_ms: vec![250, 500],
                 memory: 0,
-            },
-        })),
+            };
+            plan_of(policy.try_into().unwrap())
+        }
     }
+}
+
+pub fn plan_of(menu: Menu) -> Plan {
+    let model = ModelId(0);
+    Plan::Paced(Arc::new(PacedPlan { model, menu }))
 }
 
 pub fn bridge(profile: Profile, caps: Caps) -> Engine {
@@ -72,9 +77,26 @@ pub fn client(profile: Profile) -> Engine {
 pub fn ring(engine: &mut Engine, now: Duration) -> Result<Vec<Control>, Violation> {
     let mut controls = Vec::new();
     engine.ring(now);
-    engine.transmit(now, |header, _| controls.push(header.control))?;
+    engine.transmit(now, |header, _| {
+        controls.extend(vec![header.control; header.frames()])
+    })?;
     engine.expire(now)?;
     Ok(controls)
+}
+
+/// Gives what waits on a quiet link its beat, and returns that moment.
+pub fn await_beat(engine: &mut Engine, now: Duration) -> Duration {
+    engine.transmit(now, |_, _| panic!("off the beat")).unwrap();
+    let beat = engine.alarm().unwrap().by;
+    ring(engine, beat).unwrap();
+    beat
+}
+
+pub fn saying(control: Control) -> Header {
+    Header {
+        control,
+        ..Header::default()
+    }
 }
 
 pub fn scripted(picks: &[usize]) -> impl FnMut(&Question) -> Vec<f32> {

@@ -1,6 +1,8 @@
 //! Counts a menu's paths. No model can make the wire tell more bits than their logarithm.
+//!
+//! Counts are kept as bits, since a free menu has more paths than a float can hold.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use super::menu::{Menu, Position};
@@ -11,113 +13,121 @@ use crate::defense::question::Pick;
 const OPENING_MS: u32 = 30_000;
 const MINUTE_MS: u32 = 60_000;
 const BEAT_MS: u32 = BEAT.as_millis() as u32;
+/// Either end can begin an episode at a beat. The other follows, or has begun too, at one of the
+/// ten beats in a round trip of up to a second.
+const RESTARTS_A_BEAT: f64 = 2.0 * 11.0;
+/// Edges that a count may follow. A menu that needs more gets a quicker count, which is higher.
+const MAX_WORK: usize = 4_000_000;
 
-/// The most bits that the wire can tell of the traffic, besides when an episode first began.
+/// The most bits that the wire can tell of the traffic, besides when each end first began.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bound {
     /// In the 30 s after an episode's first frame, or after any other opening. Restarts count.
     pub opening: f64,
-    /// In any minute, such as one of a long transfer.
+    /// In any minute, such as one of a long transfer, on top of what came before it.
     pub minute: f64,
     /// By the lone frames of a minute.
     pub lone_minute: f64,
 }
 
 impl Menu {
-    /// Counts the paths, which takes some milliseconds.
+    /// Counts the paths.
     pub fn bound(&self) -> Bound {
-        let mut at_any_age = Counter::new(self, false);
-        let places = 0..self.longest_ms.len().max(1);
-        let everywhere = places.flat_map(|place| {
-            (0..self.segments.len()).map(move |segment| self.position(segment, place, 0))
-        });
-        // The most picks fit into a minute that begins with one.
-        let minute = everywhere.map(|at| at_any_age.after(at, MINUTE_MS));
-        let minute = minute.fold(0.0, f64::max);
         Bound {
             opening: self.opening_bits(),
-            minute: minute.max(at_any_age.after_stop(MINUTE_MS)),
+            minute: self.bits_at_any_age(MINUTE_MS),
             lone_minute: lone_bits(),
         }
     }
 
     /// [`Bound::opening`] alone.
     pub fn opening_bits(&self) -> f64 {
-        let mut counter = Counter::new(self, true);
         let opens = (0..self.segments.len()).filter(|&segment| self.segments[segment].opens);
-        let openings = opens.map(|segment| self.position(segment, 0, 0));
-        (openings.chain([self.first()]))
-            .map(|at| counter.from(at, OPENING_MS))
-            .fold(0.0, f64::max)
-    }
-}
-
-/// Works in bits, since a free menu has more paths than a float can hold.
-struct Counter<'a> {
-    menu: &'a Menu,
-    /// If not, every edge counts at every age.
-    knows_age: bool,
-    after: HashMap<(Position, u32), f64>,
-    after_stop: HashMap<u32, f64>,
-}
-
-impl<'a> Counter<'a> {
-    fn new(menu: &'a Menu, knows_age: bool) -> Self {
-        Self {
-            menu,
-            knows_age,
-            after: HashMap::new(),
-            after_stop: HashMap::new(),
-        }
-    }
-
-    /// From the start of a segment, with `left` ms to go.
-    fn from(&mut self, at: Position, left: u32) -> f64 {
-        self.after(at, left.saturating_sub(at.ms))
-    }
-
-    /// From its end.
-    fn after(&mut self, mut at: Position, left: u32) -> f64 {
-        if left == 0 {
-            return 0.0;
-        }
-        let menu = self.menu;
-        at.place = at.place.min(menu.longest_ms.len());
-        at.age_ms *= u64::from(self.knows_age);
-        if let Some(&bits) = self.after.get(&(at, left)) {
-            return bits;
-        }
-        let segment = &menu.segments[at.segment];
-        let mut edges: Vec<Pick> = match self.knows_age {
-            true => menu.edges(at).collect(),
-            false => (segment.rules.iter().map(|rule| rule.to))
-                .chain(segment.choices.iter().copied())
-                .collect(),
-        };
-        edges.sort();
-        edges.dedup();
-        let branches = edges.into_iter().map(|pick| match pick {
-            Pick::Segment(next) => self.from(menu.after(at, next), left),
-            Pick::Stop => self.after_stop(left),
+        let mut openings = (opens.chain([self.opening])).map(|first| self.position(first, 0, 0));
+        let mut work = MAX_WORK;
+        let exact = openings.try_fold(0.0, |most: f64, first| {
+            Some(most.max(self.bits_from(first, &mut work)?))
         });
-        let bits = branches.reduce(either).unwrap_or_default();
-        self.after.insert((at, left), bits);
-        bits
+        exact.unwrap_or_else(|| self.bits_at_any_age(OPENING_MS))
     }
 
-    /// At each beat the link stays quiet, or one of two ends begins an episode.
-    fn after_stop(&mut self, left: u32) -> f64 {
-        if left == 0 {
-            return 0.0;
+    /// Follows every path from an opening, in order of time. None if `work` runs out.
+    fn bits_from(&self, first: Position, work: &mut usize) -> Option<f64> {
+        let goes_by_age = self.goes_by_age();
+        // The paths that reach a segment's end at this time, or a beat of a quiet link.
+        let mut reached = BTreeMap::from([((first.ms, Some(first)), 0.0)]);
+        while let Some(entry) = (reached.first_entry()).filter(|entry| entry.key().0 < OPENING_MS) {
+            let ((time, place), bits) = entry.remove_entry();
+            let mut go = |ms: u32, mut place: Option<Position>, bits: f64| {
+                // Paths that differ only in what nothing reads go on together.
+                if let Some(at) = &mut place {
+                    at.place = at.place.min(self.longest_ms.len().saturating_sub(1));
+                    at.age_ms *= u64::from(goes_by_age);
+                }
+                let known = reached.entry((time + ms, place));
+                (known.and_modify(|known| *known = either(*known, bits))).or_insert(bits);
+            };
+            let Some(at) = place else {
+                let restart = self.first();
+                go(restart.ms, Some(restart), bits + RESTARTS_A_BEAT.log2());
+                go(BEAT_MS, None, bits);
+                continue;
+            };
+            let segment = &self.segments[at.segment];
+            *work = work.checked_sub(segment.rules.len() + segment.choices.len())?;
+            for pick in distinct(self.edges(at)) {
+                match pick {
+                    Pick::Segment(next) => {
+                        let next = self.after(at, next);
+                        go(next.ms, Some(next), bits);
+                    }
+                    Pick::Stop => go(0, None, bits),
+                }
+            }
         }
-        if let Some(&bits) = self.after_stop.get(&left) {
-            return bits;
-        }
-        let restart = 1.0 + self.from(self.menu.first(), left);
-        let bits = either(restart, self.after_stop(left.saturating_sub(BEAT_MS)));
-        self.after_stop.insert(left, bits);
-        bits
+        reached.into_values().reduce(either)
     }
+
+    /// The most from any pick on, as if every edge were always open and no segment longer than it
+    /// can be cut. Both only add paths.
+    fn bits_at_any_age(&self, window_ms: u32) -> f64 {
+        let shortest = self.longest_ms.iter().copied().min().unwrap_or(u32::MAX);
+        let segments = self.segments.iter();
+        let lengths: Vec<_> = (segments.clone().map(|each| each.ms.min(shortest))).collect();
+        let edges: Vec<_> = segments.map(|each| distinct(each.every_edge())).collect();
+        let edge_count: usize = edges.iter().map(Vec::len).sum();
+        let fits = |&step: &u32| {
+            lengths.iter().all(|ms| ms.is_multiple_of(step))
+                && (window_ms / step) as usize * edge_count <= 4 * MAX_WORK
+        };
+        // Failing that, lengths are rounded down.
+        let step = [100, 50, 25, 10, 5].into_iter().find(fits).unwrap_or(50);
+
+        // With so many steps left: from each segment's end, and from a beat of a quiet link.
+        let (mut from_ends, mut from_beat) = (vec![vec![0.0; lengths.len()]], vec![0.0]);
+        for left in 1..=(window_ms / step) as usize {
+            let less = |ms: u32| left.saturating_sub((ms / step) as usize);
+            let from_start = |segment: usize| from_ends[less(lengths[segment])][segment];
+            let from_starts: Vec<f64> = (0..lengths.len()).map(from_start).collect();
+            let restart = RESTARTS_A_BEAT.log2() + from_starts[self.opening];
+            from_beat.push(either(restart, from_beat[less(BEAT_MS)]));
+            let branch = |&pick: &Pick| match pick {
+                Pick::Segment(next) => from_starts[next],
+                Pick::Stop => from_beat[left],
+            };
+            let from_end = |edges: &Vec<Pick>| edges.iter().map(branch).reduce(either);
+            from_ends.push(edges.iter().filter_map(from_end).collect());
+        }
+        let whole = from_ends.pop().into_iter().flatten().chain(from_beat.pop());
+        whole.fold(0.0, f64::max)
+    }
+}
+
+fn distinct(picks: impl Iterator<Item = Pick>) -> Vec<Pick> {
+    let mut picks: Vec<_> = picks.collect();
+    picks.sort();
+    picks.dedup();
+    picks
 }
 
 /// The bits of two sets of paths together.
@@ -137,8 +147,9 @@ fn lone_bits() -> f64 {
 
 impl fmt::Display for Bound {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [opening, minute, lone] =
-            [self.opening, self.minute, self.lone_minute].map(|bits| (bits * 10.0).ceil() / 10.0);
+        // Up, but not for a float's last digits.
+        let round = |bits: f64| (bits * 10.0 - 1e-6).ceil().abs() / 10.0;
+        let [opening, minute, lone] = [self.opening, self.minute, self.lone_minute].map(round);
         write!(
             f,
             "at most {opening:.1} bits in the 30 s after an opening and {minute:.1} in any minute; \

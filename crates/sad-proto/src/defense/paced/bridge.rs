@@ -27,6 +27,8 @@ pub struct PacedBridge {
     quiet: Quiet,
     episode: Option<Episode>,
     question: Option<Question>,
+    /// There is one question at a time, even if its boundary or its episode has passed.
+    awaits_answer: bool,
     pick: Option<Pick>,
 }
 
@@ -34,7 +36,7 @@ struct Episode {
     ticker: Ticker,
     congestion: Congestion,
     position: Position,
-    /// From the first tick to the segment's end. A late answer moves no later boundary.
+    /// From the first tick to the segment's end. A late wake-up moves no later boundary.
     ends_ms: u64,
     phase: Phase,
     watch: Watch,
@@ -46,11 +48,12 @@ struct Episode {
 enum Phase {
     /// The pick is made one tick before the boundary, so that its speed shifts no frame.
     Running,
-    /// A late answer prolongs the segment, at the cost of the next.
-    Asked(Offer),
     Picked {
         first_tick: u64,
         pick: Pick,
+        /// While there is one, an answer replaces the pick. The boundary never waits for that: a
+        /// model's delay would be a signal that is not on the menu.
+        offer: Option<Offer>,
     },
     /// The next write ends the episode.
     Ending,
@@ -97,16 +100,20 @@ impl ProfileEnd for PacedBridge {
         self.question.take()
     }
 
-    fn answer(&mut self, now: Duration, output: &[f32]) -> Result<(), Violation> {
+    fn answer(&mut self, output: &[f32]) -> Result<(), Violation> {
         let menu = &self.plan.menu;
-        let episode = self.episode.as_mut().ok_or(Violation::BadAnswer)?;
-        let (Phase::Asked(offer), true) = (episode.phase, output.len() == menu.outputs()) else {
+        if !std::mem::take(&mut self.awaits_answer) || output.len() != menu.outputs() {
             return Err(Violation::BadAnswer);
-        };
-        let (logits, memory) = output.split_at(output.len() - menu.memory);
-        let pick = menu.draw(episode.position, offer, logits, &mut self.rng)?;
-        episode.memory.copy_from_slice(memory);
-        self.pick = Some(episode.settle(now, pick));
+        }
+        if let Some(episode) = &mut self.episode
+            && let Phase::Picked { pick, offer, .. } = &mut episode.phase
+            && let Some(offer) = offer.take()
+        {
+            let (logits, memory) = output.split_at(output.len() - menu.memory);
+            *pick = menu.draw(episode.position, offer, logits, &mut self.rng)?;
+            episode.memory.copy_from_slice(memory);
+            self.pick = Some(*pick);
+        }
         Ok(())
     }
 
@@ -122,7 +129,7 @@ impl ProfileEnd for PacedBridge {
         Some(match episode.phase {
             Phase::Running => slot.min(episode.pick_time()),
             Phase::Picked { first_tick, .. } => slot.min(episode.ticker.time_of(first_tick)),
-            Phase::Asked(_) | Phase::Ending => slot,
+            Phase::Ending => slot,
         })
     }
 
@@ -140,6 +147,7 @@ impl PacedBridge {
             activity: Activity::default(),
             episode: None,
             question: None,
+            awaits_answer: false,
             pick: None,
         }
     }
@@ -156,6 +164,8 @@ impl PacedBridge {
         let Some(episode) = &mut self.episode else {
             return Ok(());
         };
+        let unanswered = episode.cross_boundary(turn, &self.plan.menu);
+        self.pick = unanswered.or(self.pick);
         let due = episode.take_slots(turn, &self.plan.menu);
         let slots = episode.congestion.admit(turn, due, stream.sent())?;
         let ends = slots > 0 && matches!(episode.phase, Phase::Ending);
@@ -188,15 +198,24 @@ impl PacedBridge {
         let (menu, at) = (&self.plan.menu, episode.position);
         episode.watch.down.queue = stream.waiting();
         let seen = (episode.watch).observe(now, at, &menu.segments[at.segment], &self.activity);
-        match menu.offer(at, &seen) {
-            Offer::Settled(pick) if !menu.asks(at) => self.pick = Some(episode.settle(now, pick)),
-            offer => {
-                episode.phase = Phase::Asked(offer);
-                self.question = Some(Question {
-                    model: self.plan.model,
-                    input: [&seen.0[..menu.observed], &episode.memory].concat(),
-                });
-            }
+        let offer = menu.offer(at, &seen);
+        let (pick, asks) = (
+            menu.unaided(at, offer),
+            menu.asks(at) && !self.awaits_answer,
+        );
+        episode.phase = Phase::Picked {
+            first_tick: episode.boundary().max(episode.ticker.tick_after(now)),
+            pick,
+            offer: asks.then_some(offer),
+        };
+        if asks {
+            self.awaits_answer = true;
+            self.question = Some(Question {
+                model: self.plan.model,
+                input: [&seen.0[..menu.observed], &episode.memory].concat(),
+            });
+        } else {
+            self.pick = Some(pick);
         }
     }
 }
@@ -225,37 +244,46 @@ impl Episode {
         self.ticker.time_of(self.boundary() - 1)
     }
 
-    fn settle(&mut self, now: Duration, pick: Pick) -> Pick {
-        let first_tick = self.boundary().max(self.ticker.tick_after(now));
-        self.phase = Phase::Picked { first_tick, pick };
-        pick
-    }
-
-    /// The slots that are due, after crossing into the next segment if its time has come.
-    fn take_slots(&mut self, turn: Turn, menu: &Menu) -> u64 {
-        let capped = |segment: usize| turn.max_rate.min(menu.segments[segment].down.into());
-        if let Phase::Picked { first_tick, pick } = self.phase
-            && turn.now >= self.ticker.time_of(first_tick)
-        {
-            match pick {
-                Pick::Stop => {
-                    self.ticker.restart_at(first_tick, MIN_RATE);
-                    self.phase = Phase::Ending;
-                }
-                Pick::Segment(segment) => {
-                    self.ticker.restart_at(first_tick, capped(segment));
-                    self.position = menu.after(self.position, segment);
-                    self.ends_ms += u64::from(self.position.ms);
-                    self.phase = Phase::Running;
-                    if menu.segments[segment].opens {
-                        self.watch.open(turn.now);
-                    }
+    /// Enters the next segment if its time has come. Gives the pick, if its answer is still out.
+    fn cross_boundary(&mut self, turn: Turn, menu: &Menu) -> Option<Pick> {
+        let Phase::Picked {
+            first_tick,
+            pick,
+            offer,
+        } = self.phase
+        else {
+            return None;
+        };
+        if turn.now < self.ticker.time_of(first_tick) {
+            return None;
+        }
+        match pick {
+            Pick::Stop => {
+                self.ticker.restart_at(first_tick, MIN_RATE);
+                self.phase = Phase::Ending;
+            }
+            Pick::Segment(segment) => {
+                self.position = menu.after(self.position, segment);
+                self.ticker.restart_at(first_tick, self.rate(turn, menu));
+                self.ends_ms += u64::from(self.position.ms);
+                self.phase = Phase::Running;
+                if menu.segments[segment].opens {
+                    self.watch.open(turn.now);
                 }
             }
         }
+        offer.map(|_| pick)
+    }
+
+    /// The slots that are due.
+    fn take_slots(&mut self, turn: Turn, menu: &Menu) -> u64 {
         if !matches!(self.phase, Phase::Ending) {
-            (self.ticker).set_rate(turn.now, capped(self.position.segment));
+            self.ticker.set_rate(turn.now, self.rate(turn, menu));
         }
         self.ticker.take_slots(turn.now)
+    }
+
+    fn rate(&self, turn: Turn, menu: &Menu) -> u32 {
+        (turn.max_rate).min(menu.segments[self.position.segment].down.into())
     }
 }

@@ -11,6 +11,7 @@ use super::{
 };
 use crate::defense::activity::{Activity, CLIENT_TAIL_CAP};
 use crate::defense::caps::{MAX_RATE, MIN_RATE};
+use crate::defense::closing::on_grid;
 use crate::defense::header::{Control, Header};
 use crate::defense::profile_end::{ProfileEnd, Turn};
 use crate::defense::stream::{Sink, Stream};
@@ -72,7 +73,9 @@ impl ProfileEnd for PacedClient {
         let Some(episode) = &mut self.episode else {
             return Ok(());
         };
-        if self.activity.silence(turn.now) > CLIENT_TAIL_CAP {
+        // Whoever blocks the link can bring this about, and sees when it comes.
+        let silent_since = turn.now - self.activity.silence(turn.now);
+        if turn.now >= on_grid(silent_since + CLIENT_TAIL_CAP) {
             return Err(Violation::TailTooLong);
         }
         let rate = episode.rate.min(turn.max_rate);

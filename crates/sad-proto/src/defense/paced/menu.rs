@@ -68,7 +68,7 @@ pub(super) struct Stops {
 }
 
 /// One segment on a path.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Position {
     pub segment: usize,
     /// How many came before it in the episode.
@@ -81,6 +81,19 @@ pub(super) struct Position {
 impl Position {
     pub fn age(self) -> f32 {
         self.age_ms as f32 / 1000.0
+    }
+}
+
+impl Segment {
+    /// Where its rules and choices lead. Some may repeat, as in the next.
+    pub(super) fn every_edge(&self) -> impl Iterator<Item = Pick> {
+        (self.rules.iter().map(|rule| rule.to)).chain(self.choices.iter().copied())
+    }
+
+    /// The same, without the rules that go by the age.
+    pub(super) fn lasting_edges(&self) -> impl Iterator<Item = Pick> {
+        let rules = self.rules.iter().filter(|rule| !rule.goes_by_age());
+        (rules.map(|rule| rule.to)).chain(self.choices.iter().copied())
     }
 }
 
@@ -100,7 +113,7 @@ impl Rule {
         self.at_least.iter().all(reaches) && self.at_most.iter().all(stays)
     }
 
-    pub fn goes_by_age(&self) -> bool {
+    fn goes_by_age(&self) -> bool {
         let mut bounds = self.at_least.iter().chain(&self.at_most);
         bounds.any(|bound| bound.0 == Signal::Age)
     }
@@ -125,6 +138,12 @@ impl Menu {
     /// The width of its output: a logit for each segment, one for stopping, then its memory.
     pub fn outputs(&self) -> usize {
         self.segments.len() + 1 + self.memory
+    }
+
+    /// Whether any edge depends on the age.
+    pub(super) fn goes_by_age(&self) -> bool {
+        let mut rules = self.segments.iter().flat_map(|segment| &segment.rules);
+        self.stops != Stops::default() || rules.any(Rule::goes_by_age)
     }
 
     pub(super) fn first(&self) -> Position {
@@ -154,7 +173,7 @@ impl Menu {
     pub(super) fn edges(&self, at: Position) -> impl Iterator<Item = Pick> {
         let segment = &self.segments[at.segment];
         let rules = segment.rules.iter().filter(move |rule| rule.may_hold(at));
-        let all = rules.map(|rule| rule.to).chain(segment.choices.clone());
+        let all = (rules.map(|rule| rule.to)).chain(segment.choices.iter().copied());
         all.filter(move |&pick| pick != Pick::Stop || self.may_stop(at))
     }
 

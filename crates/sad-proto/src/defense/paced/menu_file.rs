@@ -11,7 +11,7 @@ use crate::defense::caps::{MAX_RATE, MIN_RATE};
 use crate::defense::question::Pick;
 
 const STOP: &str = "stop";
-const MAX_SEGMENTS: usize = 256;
+pub const MAX_SEGMENTS: usize = 256;
 const MAX_MEMORY: usize = 1024;
 const SEGMENT_MS: RangeInclusive<u32> = 50..=10_000;
 const MS_STEP: u32 = 5;
@@ -76,6 +76,11 @@ pub enum MenuError {
     Repeated(String),
     #[error("no path leads from {0:?} to a stop, but for rules that go by the age")]
     Endless(String),
+    #[error(
+        "{0:?} cannot wait for an age in `stops`: it needs an edge to a segment that can stop and \
+         does not open, such as itself"
+    )]
+    CannotWait(String),
     #[error(
         "the first stop must come within {} ms, and later ones every {} ms or less",
         LATEST_STOPS.first_ms,
@@ -151,7 +156,23 @@ pub fn checked(mut menu: Menu) -> Result<Menu, MenuError> {
     }
     menu.segments.iter().try_for_each(check_segment)?;
     menu.picks_to_stop = picks_to_stop(&menu.segments)?;
+    if menu.stops != Stops::default() {
+        check_waiting(&menu)?;
+    }
     Ok(menu)
+}
+
+/// An idle episode must be able to stay where it can stop, or it could miss every age for that.
+fn check_waiting(menu: &Menu) -> Result<(), MenuError> {
+    let can_stop = |segment: usize| menu.picks_to_stop[segment] == 1;
+    let waits =
+        |pick| matches!(pick, Pick::Segment(next) if can_stop(next) && !menu.segments[next].opens);
+    for (index, segment) in menu.segments.iter().enumerate() {
+        if can_stop(index) && !segment.lasting_edges().any(waits) {
+            return Err(MenuError::CannotWait(segment.name.clone()));
+        }
+    }
+    Ok(())
 }
 
 fn check_segment(segment: &Segment) -> Result<(), MenuError> {
@@ -181,9 +202,7 @@ fn picks_to_stop(segments: &[Segment]) -> Result<Vec<usize>, MenuError> {
             Pick::Stop => true,
         };
         let reach = |(segment, known): (&Segment, &Option<usize>)| {
-            let rules = segment.rules.iter().filter(|rule| !rule.goes_by_age());
-            let mut edges = (rules.map(|rule| rule.to)).chain(segment.choices.iter().copied());
-            known.or_else(|| edges.any(is_nearer).then_some(picks))
+            known.or_else(|| segment.lasting_edges().any(is_nearer).then_some(picks))
         };
         fewest = segments.iter().zip(&fewest).map(reach).collect();
     }
@@ -193,3 +212,6 @@ fn picks_to_stop(segments: &[Segment]) -> Result<Vec<usize>, MenuError> {
         .map(|(picks, segment)| picks.ok_or_else(|| endless(segment)))
         .collect()
 }
+
+#[cfg(test)]
+mod tests;

@@ -30,8 +30,8 @@ impl Menu {
         let may_stop = is_drained && self.may_stop(at);
         let settled = if observation[Signal::Idleness] >= LONGEST_IDLENESS {
             self.edges(at).min_by_key(|&pick| match pick {
-                Pick::Segment(next) => self.picks_to_stop[next],
-                Pick::Stop => 0,
+                Pick::Segment(next) => (self.picks_to_stop[next], self.segments[next].opens),
+                Pick::Stop => (0, false),
             })
         } else {
             let holding = segment.rules.iter().filter(|rule| rule.holds(observation));
@@ -41,6 +41,19 @@ impl Menu {
         match settled.or((!self.asks(at)).then_some(segment.choices[0])) {
             Some(pick) => Offer::Settled(pick),
             None => Offer::Choices { may_stop },
+        }
+    }
+
+    /// The pick if no answer comes in time: the same segment if it is a choice, or else the first.
+    pub(super) fn unaided(&self, at: Position, offer: Offer) -> Pick {
+        let (choices, same) = (
+            &self.segments[at.segment].choices,
+            Pick::Segment(at.segment),
+        );
+        match offer {
+            Offer::Settled(pick) => pick,
+            Offer::Choices { .. } if choices.contains(&same) => same,
+            Offer::Choices { .. } => choices[usize::from(choices[0] == Pick::Stop)],
         }
     }
 

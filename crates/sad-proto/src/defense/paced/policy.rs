@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::menu::{Menu, Segment, Stops};
-use super::menu_file::{MenuError, checked, is_length};
+use super::menu_file::{MAX_SEGMENTS, MenuError, checked, is_length};
 use super::observation::Signal;
 use crate::defense::question::Pick;
 
@@ -44,8 +44,12 @@ impl TryFrom<Policy> for Menu {
             return Err(MenuError::Opening);
         }
         // Checked before the edges are made, which grow as the square.
-        let count = u8::try_from(policy.rates.len()).or(Err(MenuError::Size))?;
-        let every_edge = (0..count.into()).map(Pick::Segment).chain([Pick::Stop]);
+        if policy.rates.len() > MAX_SEGMENTS {
+            return Err(MenuError::Size);
+        }
+        let every_edge = (0..policy.rates.len())
+            .map(Pick::Segment)
+            .chain([Pick::Stop]);
         let segment = |(index, rates): (usize, &Rates)| Segment {
             name: format!("rates[{index}]"),
             down: rates.down,

@@ -100,7 +100,7 @@ impl ProfileEnd for PaperBridge {
         })
     }
 
-    fn answer(&mut self, _: Duration, output: &[f32]) -> Result<(), Violation> {
+    fn answer(&mut self, output: &[f32]) -> Result<(), Violation> {
         let submodel = self
             .submodel
             .filter(|submodel| self.asked && output.len() == submodel.dummies)

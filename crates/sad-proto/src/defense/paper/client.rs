@@ -27,13 +27,14 @@ impl ProfileEnd for PaperClient {
     fn receive(
         &mut self,
         Turn { now, .. }: Turn,
-        Header { control, .. }: Header,
+        Header { control, more, .. }: Header,
         real: usize,
     ) -> Result<(), Violation> {
         if real > 0 {
             self.activity.note(now);
         }
         match control {
+            _ if more > 0 => Err(Violation::WrongControl),
             Control::None => Ok(()),
             Control::Mark(dummies) => {
                 self.owed += usize::from(dummies);

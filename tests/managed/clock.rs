@@ -61,7 +61,7 @@ fn a_client_that_was_suspended_goes_on_without_a_burst() {
     let bridge = host.start("");
     let rig = Rig::around(host, bridge);
     let (address, observer) = observer(rig.address());
-    let (mut near, mut far) = rig.link_via(address, "");
+    let (mut near, mut far) = rig.link_via(address, CUSTOM);
     let start = Instant::now();
     assert_carries(&mut far, &mut near, 10_000);
     signal(&rig.client, "STOP");

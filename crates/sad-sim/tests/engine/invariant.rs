@@ -112,8 +112,8 @@ fn loads_of_any_size_give_the_same_wire() {
         let public = Public::plain(opener);
         public.assert_hides_everything_else(0);
         let nearly_empty = public.wire(Vec::new(), None);
-        for from in Side::BOTH {
-            assert!(public.wire(burst(from, 20_000, 1.0), None) == nearly_empty);
+        for (from, cells) in [(Side::Client, 8000), (Side::Bridge, 20_000)] {
+            assert!(public.wire(burst(from, cells, 1.0), None) == nearly_empty);
         }
     }
 }

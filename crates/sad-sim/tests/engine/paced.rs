@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use sad_proto::defense::{BEAT, Caps, Control, Engine, MAX_PAYLOAD, TICK};
+use sad_proto::defense::{BEAT, Caps, Control, Engine, Header, MAX_PAYLOAD, TICK};
 use sad_sim::{NetworkPath, Side};
 
 use crate::support::*;
@@ -39,9 +39,15 @@ fn idle_frames_pass_alone_and_within_a_beat() {
         .collect();
     let load = defend(PACED, Caps::default(), &idle, |_| unreachable!());
     assert_eq!(load.frames.len(), idle.len());
+    // In a recording, each delay puts off all that follows.
+    let mut late = 0.0;
     for (frame, cell) in load.frames.iter().zip(&idle) {
-        assert_eq!(frame.from, cell.from);
-        assert!((0.0..=BEAT.as_secs_f32()).contains(&(frame.time - cell.time)));
+        let wait = frame.time - cell.time - late;
+        assert!(
+            frame.from == cell.from && (-1e-3..0.101).contains(&wait),
+            "{wait}"
+        );
+        late += wait;
     }
 }
 
@@ -157,10 +163,15 @@ fn without_an_answer_the_rate_stays_and_a_late_one_is_dropped() {
     let mut bridge = bridge(PACED, Caps::default());
     bridge.push(2 * MAX_PAYLOAD);
     let start = await_beat(&mut bridge, Duration::ZERO);
+    let all_arrived = Header {
+        received: 1 << 30,
+        ..saying(Control::Report(0))
+    };
     let run_until = |bridge: &mut Engine, ms| {
         let (mut controls, end) = (Vec::new(), start + Duration::from_millis(ms));
         while let Some(alarm) = bridge.alarm().filter(|alarm| alarm.by <= end) {
             controls.extend(ring(bridge, alarm.by).unwrap());
+            bridge.receive(alarm.by, all_arrived, 0).unwrap();
         }
         (controls, bridge.question(end).is_some())
     };

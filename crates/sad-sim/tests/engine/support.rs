@@ -8,7 +8,7 @@ use sad_proto::defense::{
 };
 use sad_sim::{Cell, NetworkPath, Outcome, Recording, RoundTrips, Side, Simulation, engines};
 
-pub const RATES: [(u16, u16); 5] = [(8, 8), (130, 30), (900, 200), (12_000, 12_000), (500, 50)];
+pub const RATES: [(u16, u16); 5] = [(8, 8), (130, 30), (900, 200), (12_000, 2000), (500, 50)];
 /// The rates whose segments last 100 ms.
 pub const SHORT: usize = 4;
 pub const STOP: usize = RATES.len();

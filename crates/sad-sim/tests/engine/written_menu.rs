@@ -92,7 +92,8 @@ impl WrittenMenu {
             segments.push(WrittenSegment {
                 name: name.into(),
                 down: rng.random_range(8..30) << rng.random_range(0..6),
-                up: rng.random_range(8..30) << rng.random_range(0..6),
+                // Any faster, and an idle client would use up its ration.
+                up: rng.random_range(8..120),
                 ms: *lengths.choose(rng).unwrap(),
                 opens: rng.random_bool(0.2),
                 rules,

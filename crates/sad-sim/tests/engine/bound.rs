@@ -14,12 +14,12 @@ struct Walker<'a> {
 }
 
 impl Walker<'_> {
-    fn start(&mut self, segment: usize, age: Option<u32>, left: i32) -> Option<f64> {
-        let age = age.map(|age| self.menu.age_after(segment, age));
+    fn start(&mut self, segment: usize, age: u32, left: i32) -> Option<f64> {
+        let age = self.menu.age_after(segment, age);
         self.pick(segment, age, left - self.menu.segments[segment].ms as i32)
     }
 
-    fn pick(&mut self, segment: usize, age: Option<u32>, left: i32) -> Option<f64> {
+    fn pick(&mut self, segment: usize, age: u32, left: i32) -> Option<f64> {
         self.steps_left = self.steps_left.checked_sub(1)?;
         if left <= 0 {
             return Some(1.0);
@@ -27,16 +27,16 @@ impl Walker<'_> {
         let edges = self.menu.edges(segment, age).into_iter();
         let paths = edges.map(|edge| match edge {
             Some(next) => self.start(next, age, left),
-            None => self.stop(age.map(|_| 0), left),
+            None => self.stop(left),
         });
         paths.sum()
     }
 
     /// The link stays quiet, or at some beat one end begins and the other does one of 11 things.
-    fn stop(&mut self, age: Option<u32>, left: i32) -> Option<f64> {
+    fn stop(&mut self, left: i32) -> Option<f64> {
         self.restarts = true;
         let beats = (1..=left).rev().step_by(100);
-        let paths: Option<f64> = beats.map(|left| self.start(0, age, left)).sum();
+        let paths: Option<f64> = beats.map(|left| self.start(0, 0, left)).sum();
         Some(1.0 + 2.0 * 11.0 * paths?)
     }
 }
@@ -61,7 +61,7 @@ fn the_opening_is_the_number_of_paths() {
         let menu = WrittenMenu::random(&mut rng, &[2500, 4005, 6000, 7770, 10_000]);
         let mut walker = walker(&menu);
         let openings = (0..menu.segments.len()).filter(|&at| at == 0 || menu.segments[at].opens);
-        if let Some(bits) = most_bits(openings.map(|at| walker.start(at, Some(0), 30_000))) {
+        if let Some(bits) = most_bits(openings.map(|at| walker.start(at, 0, 30_000))) {
             let counted = menu.parse().unwrap().opening_bits();
             assert!((counted - bits).abs() < 1e-6, "{counted}, {bits}: {menu:?}");
             compared += 1;
@@ -75,13 +75,9 @@ fn the_opening_is_the_number_of_paths() {
 }
 
 #[test]
-fn a_minute_is_the_number_of_paths_with_every_edge_open() {
-    // Restarts leave few enough to walk only where a stop takes 30 s to reach.
-    for lengths in [
-        [10_000; 4],
-        [10_000, 9995, 9875, 9000],
-        [9900, 9950, 10_000, 7500],
-    ] {
+fn a_minute_is_the_number_of_paths_and_with_stops_far_apart_no_less() {
+    // Restarts leave few enough to walk only where a stop takes long to reach.
+    let chain = |lengths: [u32; 4], first_ms| {
         let choices = [&["1"][..], &["2"], &["3", "2"], &["3", "stop"]];
         let segment = |index: usize| WrittenSegment {
             name: index.to_string(),
@@ -91,18 +87,41 @@ fn a_minute_is_the_number_of_paths_with_every_edge_open() {
             choices: choices[index].iter().map(|name| name.to_string()).collect(),
             ..WrittenSegment::default()
         };
-        let menu = WrittenMenu {
+        WrittenMenu {
             segments: (0..4).map(segment).collect(),
-            ..WrittenMenu::default()
-        };
+            stops: Stops {
+                first_ms,
+                every_ms: 0,
+            },
+            memory: 0,
+        }
+    };
+    // From a pick in an old episode.
+    let walked_and_counted = |menu: WrittenMenu| {
         let mut walker = Walker {
             steps_left: u32::MAX,
             ..walker(&menu)
         };
-        let bits = most_bits((0..4).map(|at| walker.pick(at, None, 60_000))).unwrap();
-        let counted = menu.parse().unwrap().bound().minute;
-        assert!((counted - bits).abs() < 1e-6, "{counted}, {bits}");
+        let bits = most_bits((0..4).map(|at| walker.pick(at, 100_000, 60_000)));
+        (bits.unwrap(), menu.parse().unwrap().bound().minute)
+    };
+    for lengths in [
+        [10_000; 4],
+        [10_000, 9995, 9875, 9000],
+        [9900, 9950, 10_000, 7500],
+    ] {
+        for first_ms in [0, 30_000] {
+            let (walked, counted) = walked_and_counted(chain(lengths, first_ms));
+            assert!((counted - walked).abs() < 1e-6, "{counted}, {walked}");
+        }
     }
+    let lengths = [1000, 1000, 10_000, 10_000];
+    let (walked, counted) = walked_and_counted(chain(lengths, 45_000));
+    let freely = chain(lengths, 0).parse().unwrap().bound().minute;
+    assert!(
+        walked <= counted && counted < freely,
+        "{walked}, {counted}, {freely}"
+    );
 }
 
 #[test]

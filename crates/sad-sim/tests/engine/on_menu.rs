@@ -132,20 +132,22 @@ impl Sighting {
             return false;
         }
         let age_ms = menu.age_after(at.segment, at.age_ms);
-        open.extend(menu.edges(at.segment, Some(age_ms)).into_iter().filter_map(
-            |edge| match edge {
-                Some(segment) => {
-                    let next = Boundary {
-                        segment,
-                        since_origin_ms: ends_ms,
-                        age_ms,
-                        ..at
-                    };
-                    Some(Reading::at(frame, Some(next)))
-                }
-                None => is_at(frame, end).then_some(Reading::at(frame + 1, None)),
-            },
-        ));
+        open.extend(
+            menu.edges(at.segment, age_ms)
+                .into_iter()
+                .filter_map(|edge| match edge {
+                    Some(segment) => {
+                        let next = Boundary {
+                            segment,
+                            since_origin_ms: ends_ms,
+                            age_ms,
+                            ..at
+                        };
+                        Some(Reading::at(frame, Some(next)))
+                    }
+                    None => is_at(frame, end).then_some(Reading::at(frame + 1, None)),
+                }),
+        );
         false
     }
 }

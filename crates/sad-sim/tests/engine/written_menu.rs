@@ -117,22 +117,20 @@ impl WrittenMenu {
         serde_json::from_value(serde_json::to_value(self)?)
     }
 
-    /// What may follow a segment that ends at this age, or at an unknown one. None is the stop.
-    pub fn edges(&self, segment: usize, age_ms: Option<u32>) -> BTreeSet<Option<usize>> {
+    /// What may follow a segment that ends at this age. None is the stop.
+    pub fn edges(&self, segment: usize, age_ms: u32) -> BTreeSet<Option<usize>> {
         let WrittenSegment {
             rules, choices, ms, ..
         } = &self.segments[segment];
+        let age = age_ms as f32 / 1000.0;
         let is_open = |rule: &&Rule| {
-            age_ms.map(|ms| ms as f32 / 1000.0).is_none_or(|age| {
-                rule.at_least.get("age").is_none_or(|&least| age >= least)
-                    && rule.at_most.get("age").is_none_or(|&most| age <= most)
-            })
+            rule.at_least.get("age").is_none_or(|&least| age >= least)
+                && rule.at_most.get("age").is_none_or(|&most| age <= most)
         };
-        let may_stop = age_ms.is_none_or(|age| {
-            let Stops { first_ms, every_ms } = self.stops;
-            let mut ages = (first_ms..=age).step_by(every_ms.max(1) as usize);
-            first_ms <= age && (every_ms == 0 || ages.any(|stop| stop + ms > age))
-        });
+        let Stops { first_ms, every_ms } = self.stops;
+        let mut stops = (first_ms..=age_ms).step_by(every_ms.max(1) as usize);
+        let may_stop =
+            first_ms <= age_ms && (every_ms == 0 || stops.any(|stop| stop + ms > age_ms));
         let names = rules
             .iter()
             .filter(is_open)

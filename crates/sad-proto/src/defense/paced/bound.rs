@@ -18,6 +18,8 @@ const BEAT_MS: u32 = BEAT.as_millis() as u32;
 const RESTARTS_A_BEAT: f64 = 2.0 * 11.0;
 /// Edges that a count may follow. A menu that needs more gets a quicker count, which is higher.
 const MAX_WORK: usize = 4_000_000;
+/// A menu that has room for more stops in a minute is taken to allow any number.
+const MAX_COUNTED_STOPS: usize = 4;
 
 /// The most bits that the wire can tell of the traffic, besides when each end first began.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,38 +90,79 @@ impl Menu {
         reached.into_values().reduce(either)
     }
 
-    /// The most from any pick on, as if every edge were always open and no segment longer than it
-    /// can be cut. Both only add paths.
+    /// The most from any pick on. Of the age it knows only how far apart stops must be.
     fn bits_at_any_age(&self, window_ms: u32) -> f64 {
-        let shortest = self.longest_ms.iter().copied().min().unwrap_or(u32::MAX);
-        let segments = self.segments.iter();
-        let lengths: Vec<_> = (segments.clone().map(|each| each.ms.min(shortest))).collect();
-        let edges: Vec<_> = segments.map(|each| distinct(each.every_edge())).collect();
+        let graph = Graph::new(self, window_ms);
+        let most_stops = window_ms.div_ceil(self.stops.first_ms.max(1)) as usize;
+        if most_stops > MAX_COUNTED_STOPS || graph.work() > 4 * MAX_WORK {
+            return graph.count(None).0;
+        }
+        let mut counted = graph.count(Some(&vec![f64::NEG_INFINITY; graph.steps + 1]));
+        for _ in 0..most_stops {
+            counted = graph.count(Some(&counted.1));
+        }
+        counted.0
+    }
+}
+
+/// A menu with every edge open, and each segment as short as it can be cut. Both only add paths.
+struct Graph {
+    /// The window, in steps of time, as are the next two.
+    steps: usize,
+    beat: usize,
+    lengths: Vec<usize>,
+    edges: Vec<Vec<Pick>>,
+    opening: usize,
+}
+
+impl Graph {
+    fn new(menu: &Menu, window_ms: u32) -> Self {
+        let shortest = menu.longest_ms.iter().copied().min().unwrap_or(u32::MAX);
+        let lengths = || menu.segments.iter().map(|each| each.ms.min(shortest));
+        let edges: Vec<_> =
+            (menu.segments.iter().map(|each| distinct(each.every_edge()))).collect();
         let edge_count: usize = edges.iter().map(Vec::len).sum();
         let fits = |&step: &u32| {
-            lengths.iter().all(|ms| ms.is_multiple_of(step))
+            lengths().all(|ms| ms.is_multiple_of(step))
                 && (window_ms / step) as usize * edge_count <= 4 * MAX_WORK
         };
         // Failing that, lengths are rounded down.
         let step = [100, 50, 25, 10, 5].into_iter().find(fits).unwrap_or(50);
+        let in_steps = |ms: u32| (ms / step) as usize;
+        Self {
+            steps: in_steps(window_ms),
+            beat: in_steps(BEAT_MS),
+            lengths: lengths().map(in_steps).collect(),
+            edges,
+            opening: menu.opening,
+        }
+    }
 
-        // With so many steps left: from each segment's end, and from a beat of a quiet link.
-        let (mut from_ends, mut from_beat) = (vec![vec![0.0; lengths.len()]], vec![0.0]);
-        for left in 1..=(window_ms / step) as usize {
-            let less = |ms: u32| left.saturating_sub((ms / step) as usize);
-            let from_start = |segment: usize| from_ends[less(lengths[segment])][segment];
-            let from_starts: Vec<f64> = (0..lengths.len()).map(from_start).collect();
+    fn work(&self) -> usize {
+        self.steps * self.edges.iter().map(Vec::len).sum::<usize>()
+    }
+
+    /// The most bits from a pick; and those from a quiet link's beat, by the steps that are left.
+    ///
+    /// A stop leads to `after_stop`, which is the second of these for one stop fewer. Without it,
+    /// there may be any number.
+    fn count(&self, after_stop: Option<&[f64]>) -> (f64, Vec<f64>) {
+        let (mut from_ends, mut from_beat) = (vec![vec![0.0; self.lengths.len()]], vec![0.0]);
+        for left in 1..=self.steps {
+            let from_start =
+                |(segment, &length): (usize, _)| from_ends[left.saturating_sub(length)][segment];
+            let from_starts: Vec<f64> = self.lengths.iter().enumerate().map(from_start).collect();
             let restart = RESTARTS_A_BEAT.log2() + from_starts[self.opening];
-            from_beat.push(either(restart, from_beat[less(BEAT_MS)]));
+            from_beat.push(either(restart, from_beat[left.saturating_sub(self.beat)]));
             let branch = |&pick: &Pick| match pick {
                 Pick::Segment(next) => from_starts[next],
-                Pick::Stop => from_beat[left],
+                Pick::Stop => after_stop.unwrap_or(&from_beat)[left],
             };
             let from_end = |edges: &Vec<Pick>| edges.iter().map(branch).reduce(either);
-            from_ends.push(edges.iter().filter_map(from_end).collect());
+            from_ends.push(self.edges.iter().filter_map(from_end).collect());
         }
-        let whole = from_ends.pop().into_iter().flatten().chain(from_beat.pop());
-        whole.fold(0.0, f64::max)
+        let most = from_ends[self.steps].iter().copied().fold(0.0, f64::max);
+        (most, from_beat)
     }
 }
 

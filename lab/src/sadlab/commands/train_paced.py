@@ -51,7 +51,9 @@ def run(args: argparse.Namespace) -> None:
     export({level: (each.layout.menu(), each.picker) for level, each in models.items()}, args.out)
     print(f"Wrote {', '.join(models)} to {args.out}", flush=True)
     if args.rivals:
-        rules = {level: _told(f"{level}, rule", fitting.rule(each)) for level, each in recipes.items()}
+        rules = {
+            level: _told(f"{level}, rule", fitting.rule(each)) for level, each in recipes.items()
+        }
         same = {level: (each.layout.menu(), each.picker) for level, each in rules.items()}
         flat = {level: (each.layout.flat().menu(), each.picker) for level, each in rules.items()}
         export(same, args.rivals / "rule" / "paced")

@@ -40,7 +40,7 @@ class Fitting:
 
         def begin() -> Trainer:
             trainer = copy.deepcopy(self.model(recipe))
-            trainer.judge.price_step = 0
+            trainer.judge.moves_prices = False
             trainer.begin_picker(is_rule=True)
             for _ in range(self._scaled(RULE_LESSONS)):
                 trainer.teach_picker(1)

@@ -1,5 +1,6 @@
 """Turns data, delay and leaks into one loss, at prices that move until the budgets are met."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -10,9 +11,11 @@ from sadlab.paced.recipe import Recipe
 from sadlab.paced.rollout import Rollout
 from sadlab.paced.watcher import Watcher, Worlds
 
-PRICE_STEP, DEAREST = 0.15, 40
+# A price follows the sum of its budget's past errors slowly. Without a quick answer to the present
+# one as well, it would swing, since the layout too follows slowly.
+PRICE_STEP, PRICE_ANSWER, LARGEST_ERROR = 0.06, 3, 0.15
 # Steps that the figures are averaged over, and that pass before the tables know enough.
-SMOOTHING, WARM_UP = 10, 50
+SMOOTHING, WARM_UP = 10, 60
 # Seconds over which a visit turns from early to late.
 LATENESS = 0.4
 
@@ -29,8 +32,7 @@ class Plain:
 class Judge:
     """A batch begins with a standard visit to each page, and then some on circuits alike."""
 
-    def __init__(
-self, recipe: Recipe, pages: int, alike: int) -> None:
+    def __init__(self, recipe: Recipe, pages: int, alike: int) -> None:
         self.budgets, self.prices = recipe.budgets, dict(recipe.prices)
         self.standard = slice(pages)
         self.watchers = {
@@ -38,7 +40,8 @@ self, recipe: Recipe, pages: int, alike: int) -> None:
             "alike": (slice(pages, pages + alike), Watcher(alike, 50)),
         }
         self.reached: dict[str, float] = {}
-        self.steps, self.price_step = 0, PRICE_STEP
+        self.errors = dict.fromkeys(self.budgets, 0.0)
+        self.steps, self.moves_prices = 0, True
 
     def draw_worlds(self, rng: np.random.Generator) -> dict[str, Worlds]:
         return {name: watcher.draw_worlds(rng) for name, (_, watcher) in self.watchers.items()}
@@ -69,6 +72,11 @@ self, recipe: Recipe, pages: int, alike: int) -> None:
         for name, value in measured.items():
             old = self.reached.get(name, 0)
             self.reached[name] = old + (float(value) - old) / min(self.steps, SMOOTHING)
-        for name, budget in self.budgets.items() if self.steps > WARM_UP else ():
-            step = self.price_step * np.clip(self.reached[name] / budget - 1, -0.2, 0.2)
-            self.prices[name] = min(self.prices[name] * float(np.exp(step)), DEAREST)
+        if self.steps > WARM_UP and self.moves_prices:
+            self._move_prices()
+
+    def _move_prices(self) -> None:
+        for name, budget in self.budgets.items():
+            error = min(max(self.reached[name] / budget - 1, -LARGEST_ERROR), LARGEST_ERROR)
+            change, self.errors[name] = error - self.errors[name], error
+            self.prices[name] *= math.exp(PRICE_STEP * error + PRICE_ANSWER * change)

@@ -7,7 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sadlab.paced.menu import STOP, Menu, Rule, Segment
-from sadlab.paced.transfers import BOTH, CROSS_TRAFFIC, DOWNLOAD, FREE_AGE, REST, UPLOAD, transfers
+from sadlab.paced.transfers import (
+    BOTH,
+    CROSS_TRAFFIC,
+    DOWNLOAD,
+    FAST,
+    FREE_AGE,
+    REST,
+    UPLOAD,
+    transfers,
+)
 
 TAIL = "tail"
 # The fitted segments before the chain, in the menu's order.
@@ -20,9 +29,7 @@ STOP_IDLENESS = 5
 BURST = {"down_peak": 7, "up_peak": 3}
 # A chat pays for the first segment whenever its episode has ended.
 FASTEST_START = (80, 30)
-# The first links of the chain offer no way out, so that light pages look alike.
-FIRST_EXIT = 2
-MS_STEP, SECONDS, RATES = 250, (1, 5), (20, 6000)
+MS_STEP, SECONDS, RATES = 250, (1, 10), (20, 6000)
 
 
 def link(number: int) -> str:
@@ -41,6 +48,8 @@ class Layout:
     # Down and up.
     rates: NDArray[np.float64]
     seconds: NDArray[np.float64]
+    # So many first links offer no way out, so that light pages look alike.
+    shared: int
 
     def scaled(self, steps: NDArray[np.float64]) -> "Layout":
         """Each segment's rates and length, times e to its three steps."""
@@ -54,7 +63,7 @@ class Layout:
 
     def flat(self) -> "Layout":
         """The opening and the chain at one pair of rates: the mean of the links that all pass."""
-        common = slice(len(BEFORE_CHAIN), len(BEFORE_CHAIN) + FIRST_EXIT + 1)
+        common = slice(len(BEFORE_CHAIN), len(BEFORE_CHAIN) + self.shared + 1)
         mean = np.average(self.rates[common], 0, self.seconds[common])
         is_tail = np.arange(len(self.rates)) == BEFORE_CHAIN.index(TAIL)
         return replace(self, rates=np.where(is_tail[:, None], self.rates, mean))
@@ -72,15 +81,15 @@ class Layout:
     def _chain(self) -> Iterator[tuple[str, list[str], list[Rule]]]:
         rates = self.rates[len(BEFORE_CHAIN) :, 0]
         sent = np.cumsum(rates * self.seconds[len(BEFORE_CHAIN) :])
-        # Pages ask for many things long before they have fetched so much.
-        few, backlog = {"requests": 8}, {"down_queue": 30}
+        # One TLS connection and its request. A page asks for more before it has fetched so much.
+        few, backlog = {"requests": 13}, {"down_queue": 30}
         early = [
             [
                 Rule(DOWNLOAD.first_step, {"down_use": 0.95, **backlog}, few),
                 Rule(TAIL, {"silence": 1.25}, {"down_total": 60}),
             ],
             [Rule(DOWNLOAD.first_step, {"down_total": round(0.6 * sent[1]), **backlog}, few)],
-            [Rule(DOWNLOAD.floor, {"down_total": 3000}, few)],
+            [Rule(DOWNLOAD.floor, {"down_total": min(3000, round(0.7 * sent[2]))}, few)],
         ]
         old, uploading = {"age": FREE_AGE}, {"up_queue": 100, "up_use": 0.95}
         late = [
@@ -89,9 +98,9 @@ class Layout:
             Rule(DOWNLOAD.first_step, {**old, "down_use": 0.98, **backlog}, {"requests_lately": 1}),
         ]
         for number in range(len(rates)):
-            following = link(number + 1) if number + 1 < len(rates) else DOWNLOAD.floor
+            following = link(number + 1) if number + 1 < len(rates) else DOWNLOAD.at(FAST[0])
             rules = early[number] if number < len(early) else []
-            if number < FIRST_EXIT:
+            if number < self.shared:
                 yield link(number), [following], rules
             else:
                 yield link(number), [following, TAIL], [*rules, *late]

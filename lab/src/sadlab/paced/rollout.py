@@ -74,5 +74,7 @@ class Batch:
         """One pick of each link, most often a close call."""
         sureness = self.picker.score(picks.observation)[:, 0].abs().clamp(max=SURE)
         wait = torch.empty_like(sureness).exponential_() * sureness.exp()
-        least = torch.full((len(self.loads),), torch.inf).scatter_reduce(0, picks.link, wait, "amin")
+        least = torch.full((len(self.loads),), torch.inf).scatter_reduce(
+            0, picks.link, wait, "amin"
+        )
         return picks.only(wait == least[picks.link])

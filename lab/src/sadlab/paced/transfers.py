@@ -53,7 +53,9 @@ class Ladder:
         rules = [Rule(self.at(13_000), {now: NOW * 3300})]
         yield self._segment(second, 6800, 1000, self.at(3400), rules)
         yield from self._slow()
-        for slower, rate, faster in zip([FLOOR, *FAST], FAST, [*FAST[2:], FAST[-1], None], strict=False):
+        for slower, rate, faster in zip(
+            [FLOOR, *FAST], FAST, [*FAST[2:], FAST[-1], None], strict=False
+        ):
             yield from self._fast(slower, rate, faster)
 
     def _slow(self) -> Iterator[Segment]:

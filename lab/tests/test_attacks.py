@@ -9,6 +9,7 @@ from sadlab.arena import Arena, undefended
 from sadlab.attacks import ATTACKS, features, inputs
 from sadlab.attacks.base import Budget
 from sadlab.attacks.forest import Forest
+from sadlab.attacks.levels import levels
 from sadlab.errors import LabError
 from sadlab.traces import Traces, offsets_of
 from sadlab.visits.arena import CHEAP
@@ -109,3 +110,25 @@ def test_on_visits_a_change_of_rate_after_a_minute_is_seen(name):
         Traces(direction, time, offsets_of([2200] * 2), np.zeros(2, np.int32))
     )
     assert (first != second).any()
+
+
+def test_a_pages_end_and_a_restart_show_through_a_trickle():
+    trickle, page, restart = (
+        np.arange(0, 30, 0.05),
+        np.arange(1, 9, 0.001),
+        np.arange(20, 22, 0.001),
+    )
+    lowest = levels(np.sort(np.concatenate([trickle, page, restart])))[:5]
+    assert lowest.tolist() == [1, 9, 22, 2, 10]
+
+
+def test_a_slim_network_tells_where_in_a_long_visit_something_happened():
+    cells = 60_000
+    direction = np.full((2, cells), -1, np.int8)
+    direction[0, 128 * 160 : 128 * 170] = direction[1, 128 * 400 : 128 * 410] = 1
+    pair = Traces(direction.ravel(), None, offsets_of([cells] * 2), np.zeros(2, np.int32))
+    recipe = ATTACKS["df"].recipes["slim"]
+    torch.manual_seed(0)
+    with torch.no_grad():
+        first, second = recipe.build(3, cells).eval()(recipe.encode(pair).batch(np.arange(2)))
+    assert (first - second).abs().max() > 1e-4

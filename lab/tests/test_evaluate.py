@@ -1,6 +1,7 @@
 import json
 import re
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,9 +11,13 @@ from sadlab.attacks.base import Budget
 from sadlab.cli import main
 from sadlab.commands.evaluate import DEFENSES
 from sadlab.engine import CHECKOUT, Engine, find_binary
+from sadlab.scoring import Guesses, Result
 from sadlab.visits import arena as visit_arena
 from sadlab.visits.arena import VisitArena
-from sadlab.visits.visiting import visit
+from sadlab.visits.printing import headline
+from sadlab.visits.repeats import on_repeats
+from sadlab.visits.sizes import by_size
+from sadlab.visits.visiting import visit, visit_for_picks
 from sadlab.visits.world import Conditions, World, choose_sites
 
 HARS = CHECKOUT / "crates/sad-sim/tests/pages"
@@ -39,7 +44,12 @@ def world(pages, tmp_path):
 @pytest.fixture
 def evaluate(pages, tmp_path, capsys):
     def run(*flags, source=pages):
-        usual = [f"--cache={tmp_path / 'cache'}", "--visits=8", "--test-visits=4"]
+        usual = [
+            f"--cache={tmp_path / 'cache'}",
+            "--visits=8",
+            "--test-visits=6",
+            "--table-visits=20",
+        ]
         status = main(["evaluate", str(source), *usual, *flags])
         printed = capsys.readouterr()
         return printed.err if status else printed.out
@@ -65,10 +75,64 @@ def test_the_default_gets_its_time_data_and_best_attacker(needs_engine, evaluate
     printed = evaluate("--preset=tiny")
     assert printed.startswith("paced-standard on 3 sites")
     assert re.search(r"^Time \+[1-9].*\nData \+[1-9]", printed, re.M)
-    rows = re.findall(r"^  (\S+) \(slim\): (.*), validation (.*)%$", printed, re.M)
-    assert [row[0] for row in rows] == ["rates", "outline", "picks"]
-    name, figure, _ = max(rows, key=lambda row: float(row[2]))
-    assert f"Accuracy {figure}, by {name}," in printed
+    rows = dict(re.findall(r"^  (\S+) \(slim\): ([\d.]+)%", printed, re.M))
+    assert list(rows) == ["rates", "outline", "table", "smooth-table", "picks"]
+    assert f"Accuracy {max(rows.values(), key=float)}% " in printed
+    assert "With 5 visits to one site: " in printed and " paths in 60 visits" in printed
+    least, most = re.findall(r"tells (\S+) .* to (\S+) .* of 1.58 bits", printed)[0]
+    assert 0 <= float(least) <= 1.58 and 0 <= float(most) <= 1.58
+    assert len(re.findall(r"^  [\d.]+-[\d.]+ +\+", printed, re.M)) == 3
+
+
+def test_the_headline_is_never_below_an_attacker_that_ran():
+    right, wrong = (Guesses(np.int32([0]), np.int32([site]), np.ones(1)) for site in (0, 1))
+    line = headline([Result("a", right, wrong), Result("b", wrong, right)])
+    assert line.startswith("100.0%") and "by b," in line
+
+
+def test_several_visits_multiply_their_evidence():
+    # One visit in five rules a site out. The others lean the wrong way, and would fool a mean.
+    sure, leaning = [[0.0, 1.0, 0], [1.0, 0.0, 0]], [[0.7, 0.3, 0], [0.3, 0.7, 0]]
+    scores = np.float32([*sure, *leaning * 4])
+    guesses = Guesses.of(np.int32([9, 4] * 5), np.int32([4, 9]), scores)
+    assert guesses.accuracy == 0.2
+    assert on_repeats(Result("a", guesses, guesses), sites=2, visits=5).accuracy == 1
+
+
+def test_costs_and_recall_go_by_page_size(world):
+    visits = visit(world, DEFENSES["tamaraw"], 4, 0)
+    labels = visits.traces.label
+    groups = by_size(visits.costs, Guesses(labels, np.full_like(labels, 14), np.ones(12)))
+    assert [group.recall for group in groups] == [0, 0, 1]
+    assert [group.most for group in groups] == pytest.approx([28e3, 135e3, 785e3], rel=0.05)
+    whole = visits.costs.price(labels >= 0)
+    assert [whole.data, whole.time] == pytest.approx(visits.price[:2])
+    assert whole.added_seconds == pytest.approx(visits.price.added_seconds)
+
+
+@pytest.mark.parametrize("is_tour", [False, True])
+def test_the_tables_visits_are_as_the_others(needs_engine, world, is_tour):
+    world = replace(world, is_tour=is_tour)
+    quick, full = visit_for_picks(world, Engine(), 3, 1), visit(world, Engine(), 3, 1)
+    assert [load.path() for load in quick] == [load.path() for load in full.picks]
+    assert full.traces.label.tolist() == [0, 7, 14] * 3
+
+
+def test_a_tour_is_cut_into_its_pages(needs_engine, world, evaluate):
+    visits = visit(replace(world, is_tour=True), Engine(), 4, 0)
+    real = np.add.reduceat(visits.traces.real, visits.traces.offsets[:-1], dtype=int)
+    assert (np.diff(real.reshape(4, 3)) > 50).all()
+    for index, load in enumerate(visits.picks):
+        frames = np.sum(visits.traces.time[visits.traces.span(index)] < load.time[-1])
+        assert load.totals()[-1].sum() == pytest.approx(frames, rel=0.05)
+    assert "MB an hour: " in evaluate("--tour", "--attack=table")
+
+
+def test_on_a_throttled_link_the_wire_shows_a_heavy_page(needs_engine, evaluate, tmp_path):
+    requests = [[[0, -1, 0, size, "script", 1]] for size in (3_000_000, 6_000_000)]
+    lines = [json.dumps({"site": site, "requests": rows}) for site, rows in enumerate(requests)]
+    (heavy := tmp_path / "heavy.jsonl").write_text("\n".join(lines))
+    assert "Accuracy 100.0%" in evaluate("--link-rate=1Mbit", "--attack=rates", source=heavy)
 
 
 def test_undefended_sites_cost_nothing_and_are_told_apart(evaluate):
@@ -115,8 +179,10 @@ def test_the_cheap_attacks_share_one_pass_and_results_are_kept(
     needs_engine, world, tmp_path, seeds
 ):
     def confidences(seed=0):
-        arena = VisitArena(world, Engine(), tmp_path, visits=4, test_visits=2, seed=seed)
-        results = [arena.retrain(name, Budget(epochs=1)) for name in ("rates", "picks")]
+        arena = VisitArena(
+            world, Engine(), tmp_path, visits=4, test_visits=2, seed=seed, table_visits=4
+        )
+        results = [arena.retrain(name, Budget(epochs=1)) for name in ("rates", "outline", "picks")]
         return np.concatenate([result.test.confidence for result in results]).tolist()
 
     first = confidences()
@@ -146,6 +212,8 @@ def test_hars_are_pages_too(evaluate):
         (["--defense=front", "--models=m"], "--models is for our own"),
         (["--defense=none", "--attack=picks"], "only the paced profile"),
         (["--defense=walkie-talkie", "--attack=rates"], "rates needs cell times"),
+        (["--defense=paper", "--attack=table"], "only the paced profile"),
+        (["--defense=front", "--tour"], "--tour is for our own"),
         (["--circuit-rate=1,0"], "circuit-rate needs"),
         (["--link-rate=1kbit"], "bit/s or more"),
         (["--link-rtt=-1"], "round trip must be"),

@@ -2,17 +2,14 @@ import numpy as np
 import pytest
 import torch
 
-from sadlab.arena import Arena
-from sadlab.attacks.base import Budget
 from sadlab.cli import main
 from sadlab.engine import Engine
 from sadlab.overhead import overhead
-from sadlab.paced.attack import read_picks, simulate_picks
+from sadlab.picks.recorded import simulate_picks
 from sadlab.paced.export import export
-from sadlab.paced.loads import Load, following, heavy, loads_of, traces_of
+from sadlab.report.reshaping import Load, heavy, loads_of, traces_of
 from sadlab.paced.policy import Policy
 from sadlab.paced.recipe import RATES, RECIPES, STOP
-from sadlab.paced.report import page_began
 from sadlab.paced.rollout import open_links, play
 from sadlab.paced.scenarios import Kind, Scenario, draw_scenario
 from sadlab.paced.sites import training_pages, unseen_sites
@@ -84,29 +81,6 @@ def test_trained_models_run_and_are_reported(tmp_path, make_loads):
     report = (tmp_path / "paced.md").read_text()
     for row in ("| light |", "| strong |", "| Heavy | +", "| Overlapping another | +"):
         assert row in report
-
-
-def test_the_picks_attacker_tells_a_page_from_a_long_download(tmp_path):
-    shapes = [flow(DOWN, 50, 2), flow(DOWN, 100, 40)]
-    traces = traces_of([load._replace(label=site) for site, load in enumerate(shapes)] * 20)
-    result = read_picks(Arena(traces, Engine(), tmp_path), Budget(epochs=3, copies=1))
-    assert result.accuracy == 1
-
-
-def test_the_picks_give_the_frames(make_loads):
-    defended, picks = simulate_picks(Engine(), make_loads(sites=3, visits=1), 0)
-    for index, load in enumerate(picks):
-        assert STOP in load.code
-        assert load.code.max() < len(RATES)
-        down = np.sum(defended.direction[defended.span(index)] == DOWN)
-        assert load.totals()[-1] == pytest.approx(down, rel=0.05)
-
-
-def test_a_following_page_is_found_on_the_defended_clock():
-    load = following(flow(DOWN, 2000, 1), flow(UP, 10, 1), np.random.default_rng(0))
-    defended = Engine()(traces_of([load]), 0)
-    last_ten = defended.time[defended.real][-10:]
-    assert page_began(load, defended, 0) == last_ten[0] > load.start
 
 
 @levels

@@ -7,7 +7,7 @@ import pytest
 from sadlab._sim import FRAME_LEN
 from sadlab.engine import CHECKOUT, Engine, find_binary
 from sadlab.overhead import overhead
-from sadlab.paced.picks import read_picks_file
+from sadlab.picks.symbols import read_picks_file
 from sadlab.traces import Traces
 
 HARS = CHECKOUT / "crates/sad-sim/tests/pages"

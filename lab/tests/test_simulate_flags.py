@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from sadlab.engine import find_binary
+from sadlab.traces import Traces
 
 pytestmark = pytest.mark.usefixtures("needs_engine")
 
@@ -23,6 +24,8 @@ def simulate(folder, *words, given=None):
         ("a.jsonl out.npz --undefended sub/../out.npz", "a file of their own"),
         ("a.jsonl out.npz --undefended new/", "not a folder"),
         ("download --drop-chance 0.5", "are for pages"),
+        ("download --tour", "are for pages"),
+        ("a.jsonl --seconds 60", "--seconds is for"),
         ("in.npz out.npz --link-rate 1Mbit", "already hold their link's rate"),
         ("b.jsonl out.npz", "from 0 up"),
     ],
@@ -55,3 +58,16 @@ def test_a_page_that_comes_first_costs_data_and_is_not_timed(tmp_path):
         return [json.loads(done.stdout)["undefended"][key] for key in ("bytes", "seconds")]
 
     assert np.divide(cost("--following"), cost()) == pytest.approx([2, 1], rel=0.1)
+
+
+def test_a_tour_shuffles_its_pages_and_has_stragglers(tmp_path):
+    lines = (PAGE.replace("0", str(site), 1) for site in range(8))
+    (tmp_path / "a.jsonl").write_text("".join(lines))
+    done = simulate(tmp_path, "a.jsonl", "--tour", "--undefended=plain.npz", "--circuits-alike")
+    assert done.stdout.startswith("1 tour, ") and "MB an hour" in done.stdout
+    plain = Traces.load(tmp_path / "plain.npz")
+    rounds = plain.label.reshape(15, 8)
+    assert (np.sort(rounds) == np.arange(8)).all() and len(np.unique(rounds, axis=0)) > 10
+    # The page itself takes a second. Tor's own cells alone would be four in those twenty seconds.
+    assert 15 < np.sum(plain.time > 10) / len(plain) < 60
+    assert plain.time.min() == 0 and plain.time[: plain.offsets[-2]].max() < 30

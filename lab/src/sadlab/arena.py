@@ -7,7 +7,7 @@ print(best.attack, best.accuracy, best.interval, arena.overhead)
 
 import os
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -49,16 +49,20 @@ def cpu_seconds() -> float:
 
 def remembered_result(stem: Path, attack: str, run: Callable[[], Result]) -> Result:
     """Runs an attack once, and keeps its guesses and the CPU time that it took."""
+    names = [field.name for field in fields(Guesses)]
 
     def compute() -> dict[str, Any]:
         start = cpu_seconds()
         result = run()
-        guesses = {"validation": result.validation.to_json(), "test": result.test.to_json()}
-        return {**guesses, "cpu": cpu_seconds() - start}
+        parts = {"validation": result.validation, "test": result.test}
+        arrays = {f"{part}_{name}": vars(parts[part])[name] for part in parts for name in names}
+        return {**arrays, "cpu": cpu_seconds() - start}
 
-    saved = store.remembered(stem, compute)
-    validation, test = map(Guesses.from_json, (saved["validation"], saved["test"]))
-    return Result(attack, validation, test, saved["cpu"])
+    saved = store.remembered_arrays(stem, compute)
+    validation, test = (
+        Guesses(*(saved[f"{part}_{name}"] for name in names)) for part in ("validation", "test")
+    )
+    return Result(attack, validation, test, float(saved["cpu"]))
 
 
 @dataclass(frozen=True)

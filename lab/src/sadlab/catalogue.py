@@ -7,11 +7,11 @@ from sadlab.attacks import ATTACKS
 from sadlab.attacks.base import Budget
 from sadlab.defenses import BASELINES, Defense, constant_rate
 from sadlab.engine import Engine
-from sadlab.paced.attack import read_picks
+from sadlab.picks.attacks import PICKS
+from sadlab.picks.recorded import read_picks
 from sadlab.sad.random_dummies import RandomDummies
 from sadlab.scoring import Result
 
-PICKS = "picks"
 PUBLISHED = tuple(name for name in ATTACKS if name != "outline")
 # A defense that only adds dummies leaves both the order and the times of real cells to read.
 ON_PADDING = ("df", "rf", "k-fp", "tik-tok")

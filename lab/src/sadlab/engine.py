@@ -3,11 +3,11 @@
 import os
 import shutil
 import subprocess
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from sadlab.errors import LabError
+from sadlab.store import scratch
 from sadlab.traces import Traces
 
 CHECKOUT = Path(__file__).resolve().parents[3]
@@ -48,20 +48,21 @@ class Engine:
 
     def __call__(self, traces: Traces, seed: int) -> Traces:
         traces.require_time("sad-pt simulate")
-        with tempfile.TemporaryDirectory(prefix="sadlab-") as folder:
-            plain, defended = Path(folder, "plain.npz"), Path(folder, "defended.npz")
+        with scratch() as folder:
+            plain, defended = folder / "plain.npz", folder / "defended.npz"
             traces.save(plain)
             self.simulate(plain, defended, seed)
             return Traces.load(defended)
 
-    def simulate(self, source: Path, defended: Path, seed: int, *other_flags: str) -> str:
+    def simulate(self, source: Path, defended: Path | None, seed: int, *other_flags: str) -> str:
         """Runs the command on a file of traces or of pages, and returns what it printed."""
         flags = [
             f"--{name.replace('_', '-')}={value}"
             for name, value in {**vars(self), "seed": seed}.items()
             if value is not None
         ]
-        command = [find_binary(), "simulate", str(source), str(defended), *flags, *other_flags]
+        files = [str(path) for path in (source, defended) if path]
+        command = [find_binary(), "simulate", *files, *flags, *other_flags]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             raise LabError(f"sad-pt simulate failed ({done.returncode}): {done.stderr.strip()}")

@@ -2,20 +2,28 @@
 
 from dataclasses import dataclass
 from math import sqrt
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sadlab.traces import UNMONITORED
 
+DOUBT = 0.003
 
-def wilson(hits: int, trials: int) -> tuple[float, float]:
+
+def wilson(hits: float, trials: int) -> tuple[float, float]:
     """The 95% interval of a proportion."""
     z = 1.959964
     centre = hits + z * z / 2
     margin = z * sqrt(hits * (trials - hits) / trials + z * z / 4)
     return max(0.0, (centre - margin) / (trials + z * z)), (centre + margin) / (trials + z * z)
+
+
+def log_loss(scores: NDArray[np.float32], targets: NDArray[np.int64]) -> float:
+    """Bits of surprise at the true class. A little doubt keeps one confident miss finite."""
+    right = scores[np.arange(len(targets)), targets]
+    return float(-np.log2((1 - DOUBT) * right + DOUBT / scores.shape[1]).mean())
 
 
 class OpenWorld(NamedTuple):
@@ -34,6 +42,8 @@ class Guesses:
     labels: NDArray[np.int32]
     predictions: NDArray[np.int32]
     confidence: NDArray[np.float32]
+    # For each load and class. Guesses that were pooled from several attackers have none.
+    scores: NDArray[np.float32] | None = None
 
     @staticmethod
     def of(
@@ -41,7 +51,7 @@ class Guesses:
     ) -> "Guesses":
         """From one score for each of `sites`, and perhaps a last one for the unmonitored."""
         names = np.append(sites, np.int32(UNMONITORED))
-        return Guesses(labels, names[scores.argmax(axis=1)], scores.max(axis=1))
+        return Guesses(labels, names[scores.argmax(axis=1)], scores.max(axis=1), scores)
 
     @property
     def accuracy(self) -> float:
@@ -57,17 +67,6 @@ class Guesses:
         right = int(np.sum(alarms & (self.predictions == self.labels)))
         monitored = int(np.sum(self.labels != UNMONITORED))
         return OpenWorld(right / max(1, int(alarms.sum())), right / max(1, monitored))
-
-    def to_json(self) -> dict[str, Any]:
-        return {name: array.tolist() for name, array in vars(self).items()}
-
-    @staticmethod
-    def from_json(saved: dict[str, Any]) -> "Guesses":
-        return Guesses(
-            np.array(saved["labels"], np.int32),
-            np.array(saved["predictions"], np.int32),
-            np.array(saved["confidence"], np.float32),
-        )
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,11 +11,12 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sadlab.traces import Traces
 
 # Raise this when a change to the lab makes earlier results or checkpoints stale.
-REVISION = 1
+REVISION = 2
 
 
 _fingerprints: WeakKeyDictionary[Traces, str] = WeakKeyDictionary()
@@ -48,6 +50,12 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="sadlab-") as folder:
+        yield Path(folder)
+
+
 def remembered(stem: Path, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     path = stem.with_suffix(".json")
     if not path.exists():
@@ -56,3 +64,13 @@ def remembered(stem: Path, compute: Callable[[], dict[str, Any]]) -> dict[str, A
             partial.write_text(text)
     found: dict[str, Any] = json.loads(path.read_text())
     return found
+
+
+def remembered_arrays(stem: Path, compute: Callable[[], dict[str, Any]]) -> dict[str, NDArray[Any]]:
+    path = stem.with_suffix(".npz")
+    if not path.exists():
+        arrays = compute()
+        with replacing(path) as partial, partial.open("wb") as file:
+            np.savez(file, **arrays)
+    with np.load(path) as found:
+        return dict(found)

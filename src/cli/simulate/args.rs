@@ -81,15 +81,24 @@ pub struct UsageArgs {
     /// Visit a random page first, and begin each up to 5 s after it has begun
     #[arg(long)]
     pub overlapping: bool,
+    /// Visit the pages in a random order on one link, one every 30 s, with stragglers between
+    #[arg(long, conflicts_with_all = ["following", "overlapping"])]
+    pub tour: bool,
     /// The size of a download or an upload [default: 20]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=10_000))]
     pub megabytes: Option<u64>,
-    /// The length of video, poll, chat or idle [default: 180]
+    /// The length of video, poll, chat or idle [default: 180], or of a tour [default: 3600]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=36_000))]
     pub seconds: Option<u64>,
     /// Also write the same visits with no defense
     #[arg(long, value_name = "PLAIN.npz")]
     pub undefended: Option<PathBuf>,
+    /// With --json: also list each run's bytes and seconds
+    #[arg(long, requires = "json")]
+    pub each: bool,
+    /// With --picks: skip the undefended runs, and so the costs
+    #[arg(long, requires = "picks", conflicts_with_all = ["json", "undefended"])]
+    pub no_costs: bool,
 }
 
 #[derive(clap::Args, PartialEq)]

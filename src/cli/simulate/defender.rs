@@ -1,7 +1,7 @@
 //! The chosen profile, with its models and its link.
 
 use sad_infer::{ModelError, Models};
-use sad_proto::defense::{Caps, Plan, Profile};
+use sad_proto::defense::{Caps, Menu, Plan, Profile};
 use sad_sim::{NetworkPath, Outcome, SimError, Simulation, Workload, engine_seed, engines};
 
 use super::args::Args;
@@ -13,6 +13,7 @@ pub struct Defender {
     caps: Caps,
     path: NetworkPath,
     seed: u64,
+    keeps_frames: bool,
 }
 
 impl Defender {
@@ -32,7 +33,23 @@ impl Defender {
             caps: (args.max_rate).map_or_else(Caps::default, |max_rate| Caps { max_rate }),
             path: args.path(),
             seed: args.seed,
+            keeps_frames: true,
         })
+    }
+
+    /// Without them, outcomes hold only symbols and costs.
+    pub fn keeping_frames(self, keeps_frames: bool) -> Self {
+        Self {
+            keeps_frames,
+            ..self
+        }
+    }
+
+    pub fn menu(&self) -> Option<&Menu> {
+        match &self.plan {
+            Plan::Paced(plan) => Some(&plan.menu),
+            Plan::Paper(_) => None,
+        }
     }
 
     /// Carries the workload with this number, whose clock starts at `origin`.
@@ -44,7 +61,10 @@ impl Defender {
     ) -> Result<Outcome, SimError> {
         let seed = engine_seed(self.seed, number);
         let engines = engines(self.profile, self.plan.clone(), self.caps, seed);
-        let simulation = Simulation::new(workload, engines, self.path).with_origin(origin);
+        let mut simulation = Simulation::new(workload, engines, self.path).with_origin(origin);
+        if !self.keeps_frames {
+            simulation = simulation.without_frames();
+        }
         simulation.play(|question| {
             let answer = self.models.run(question);
             answer.map_err(|error| SimError::Model(error.to_string()))

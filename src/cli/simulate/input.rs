@@ -76,17 +76,18 @@ fn usage(args: &Args) -> Result<Option<Usage>, Box<dyn Error>> {
         || flags.sites.is_some()
         || !flags.year.is_empty()
         || flags.following
-        || flags.overlapping;
+        || flags.overlapping
+        || flags.tour;
     let (is_pages, is_transfer) = (
-        matches!(usage, Usage::Pages(..)),
+        matches!(usage, Usage::Pages(..) | Usage::Tour(..)),
         matches!(usage, Usage::Download(_) | Usage::Upload(_)),
     );
     if for_pages && !is_pages {
-        Err("--sites, --year, --following, --overlapping, --think-scale, --size-scale and --drop-chance are for pages".into())
+        Err("--sites, --year, --following, --overlapping, --tour, --think-scale, --size-scale and --drop-chance are for pages".into())
     } else if flags.megabytes.is_some() && !is_transfer {
         Err("--megabytes is for download and upload".into())
-    } else if flags.seconds.is_some() && (is_pages || is_transfer) {
-        Err("--seconds is for video, poll, chat and idle".into())
+    } else if flags.seconds.is_some() && usage.length().is_none() {
+        Err("--seconds is for video, poll, chat, idle and --tour".into())
     } else {
         Ok(Some(usage))
     }
@@ -103,6 +104,10 @@ fn holds_pages(path: &Path) -> bool {
 
 fn visits(pages: Vec<Page>, flags: &UsageArgs) -> Result<Usage, String> {
     let pages = choose_pages(pages, &flags.year, flags.sites.map(|sites| sites as usize))?;
+    if flags.tour {
+        let length = Duration::from_secs(flags.seconds.unwrap_or(3600));
+        return Ok(Usage::Tour(pages.into(), length));
+    }
     let company = match (flags.following, flags.overlapping) {
         (true, _) => Company::Following,
         (_, true) => Company::Overlapping,

@@ -29,7 +29,8 @@ pub fn run(args: &Args, profile: Profile, mut file: TraceFile) -> Result<String,
     if args.path().rates != [None; 2] {
         return Err("recorded times already hold their link's rate; --link-rate and --uplink-rate are for pages and other uses".into());
     }
-    let (defender, mut outputs) = (Defender::new(args, profile)?, Outputs::create(args)?);
+    let defender = Defender::new(args, profile)?;
+    let mut outputs = Outputs::create(args, defender.menu())?;
     let defend = |number, trace: &Trace| {
         let recording = Recording::new(&trace.cells, round_trips)?;
         defender.defend(number, recording, trace.start().into())

@@ -22,6 +22,8 @@ pub struct Browsing {
     /// For each connection that is not open yet, the exchanges that wait for it.
     connecting: Vec<Option<Vec<usize>>>,
     circuits: Vec<Circuit>,
+    /// Those with cells on their way to the bridge. A tour has many others.
+    busy: Vec<usize>,
     /// Indexed by [`Side`].
     tors: [Tor; 2],
 }
@@ -65,6 +67,7 @@ impl Browsing {
             }),
             connecting: vec![Some(Vec::new()); script.connections.len()],
             circuits: script.circuits.iter().map(Circuit::new).collect(),
+            busy: Vec::new(),
             tors,
             script,
         }
@@ -131,7 +134,12 @@ impl Browsing {
     fn send(&mut self, side: Side, now: u64, circuit: usize, burst: Burst) {
         match side {
             Side::Client => self.tors[side as usize].write(circuit, burst),
-            Side::Bridge => self.circuits[circuit].descend(now, burst),
+            Side::Bridge => {
+                if self.circuits[circuit].next_arrival().is_none() {
+                    self.busy.push(circuit);
+                }
+                self.circuits[circuit].descend(now, burst);
+            }
         }
     }
 
@@ -144,14 +152,16 @@ impl Browsing {
             if let Some(burst) = self.circuits[circuit].arrived(until) {
                 self.tors[Side::Bridge as usize].write(circuit, burst);
             }
+            if self.circuits[circuit].next_arrival().is_none() {
+                self.busy.retain(|&other| other != circuit);
+            }
         }
     }
 
     fn next_arrival(&self, except: Option<usize>) -> Option<(u64, usize)> {
-        let circuits = self.circuits.iter().zip(0..);
-        let others = circuits.filter(|&(_, number)| Some(number) != except);
+        let others = self.busy.iter().filter(|&&number| Some(number) != except);
         others
-            .filter_map(|(circuit, number)| Some((circuit.next_arrival()?, number)))
+            .filter_map(|&number| Some((self.circuits[number].next_arrival()?, number)))
             .min()
     }
 

@@ -5,6 +5,7 @@ mod circuit;
 mod live;
 mod script;
 mod spreads;
+mod tour;
 mod usage;
 mod vegas;
 mod visit;

@@ -21,6 +21,7 @@ pub struct Script {
     pub(super) exchanges: Vec<Exchange>,
     /// Cells that tor sends on the link for itself.
     pub(super) keepalives: Vec<(Side, Duration)>,
+    pub(super) tour: Vec<(i32, Duration)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -73,6 +74,11 @@ impl Script {
             .iter()
             .map(|each| each.upload + each.response)
             .sum()
+    }
+
+    /// The site and the start of each page of a tour. Empty for any other use.
+    pub fn tour(&self) -> &[(i32, Duration)] {
+        &self.tour
     }
 
     pub(super) fn add_circuit(&mut self, spreads: &Spreads, rng: &mut impl Rng) -> usize {

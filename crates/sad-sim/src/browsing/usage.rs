@@ -8,6 +8,7 @@ use rand::seq::IndexedRandom;
 
 use super::script::{Exchange, Script, Start, cells_for};
 use super::spreads::Spreads;
+use super::tour::add_tour;
 use super::visit::add_visit;
 use crate::page::Page;
 use crate::side::Side;
@@ -30,6 +31,8 @@ const OVERLAP: f64 = 5.0;
 pub enum Usage {
     /// Visits to each of these pages in turn. There is at least one.
     Pages(Arc<[Page]>, Company),
+    /// These pages in a random order on one link, one every 30 s for so long. There is at least one.
+    Tour(Arc<[Page]>, Duration),
     /// So many bytes from a server.
     Download(u64),
     /// So many bytes to a server.
@@ -71,6 +74,7 @@ impl Usage {
             Self::Video(length) | Self::Poll(length) | Self::Chat(length) | Self::Idle(length) => {
                 Some(length)
             }
+            Self::Tour(_, length) => Some(length),
             Self::Pages(..) | Self::Download(_) | Self::Upload(_) => None,
         }
     }
@@ -100,11 +104,13 @@ impl Usage {
                 add_visit(&mut script, &pages[run % pages.len()], start, spreads, rng);
                 return script;
             }
+            Self::Tour(ref pages, length) => {
+                add_tour(&mut script, pages, length, spreads, rng);
+                add_keepalives(&mut script, length, rng);
+                return script;
+            }
             Self::Idle(length) => {
-                for time in moments(KEEPALIVE_PAUSE, length, rng) {
-                    let side = Side::BOTH[usize::from(rng.random::<bool>())];
-                    script.keepalives.push((side, time));
-                }
+                add_keepalives(&mut script, length, rng);
                 return script;
             }
             Self::Download(bytes) => (vec![Duration::ZERO], 0, bytes),
@@ -150,6 +156,13 @@ fn add_company(
     let other = pages.choose(rng).expect("there is a page");
     add_visit(script, other, Start::At(Duration::ZERO), spreads, rng);
     start
+}
+
+fn add_keepalives(script: &mut Script, length: Duration, rng: &mut impl Rng) {
+    for time in moments(KEEPALIVE_PAUSE, length, rng) {
+        let side = Side::BOTH[usize::from(rng.random::<bool>())];
+        script.keepalives.push((side, time));
+    }
 }
 
 /// Times from zero until `length`, with a random pause after each.

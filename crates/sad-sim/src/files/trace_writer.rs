@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use sad_proto::defense::Menu;
+
 use super::error::FileError;
 use super::npz_writer::{Column, Finished, pack};
 use crate::outcome::Frame;
@@ -19,6 +21,8 @@ pub struct TraceWriter {
 pub struct PicksWriter {
     loads: Loads,
     symbol: Column<i16>,
+    /// `down` and `up`, the rates of the menu's segments, and the index of its `opening`.
+    menu: [Finished; 3],
 }
 
 /// The arrays that both have.
@@ -64,11 +68,17 @@ impl TraceWriter {
 
 impl PicksWriter {
     /// Begins a file with no loads.
-    pub fn create(path: &Path) -> Result<Self, FileError> {
+    pub fn create(path: &Path, menu: &Menu) -> Result<Self, FileError> {
+        let segments = menu.segments().iter();
         at(path, || {
             Ok(Self {
                 loads: Loads::new(path)?,
                 symbol: Column::new(path, "symbol")?,
+                menu: [
+                    whole(path, "down", segments.clone().map(|each| each.down))?,
+                    whole(path, "up", segments.map(|each| each.up))?,
+                    whole(path, "opening", [menu.opening() as u16])?,
+                ],
             })
         })
     }
@@ -86,7 +96,8 @@ impl PicksWriter {
     /// Puts the file in its place.
     pub fn finish(self) -> Result<(), FileError> {
         at(&self.loads.path.clone(), || {
-            self.loads.pack([self.symbol.finish()?])
+            self.loads
+                .pack([self.symbol.finish()?].into_iter().chain(self.menu))
         })
     }
 }
@@ -119,6 +130,16 @@ impl Loads {
         ];
         pack(&self.path, others.into_iter().chain(own))
     }
+}
+
+fn whole(
+    path: &Path,
+    name: &'static str,
+    values: impl IntoIterator<Item = u16>,
+) -> io::Result<Finished> {
+    let mut column = Column::new(path, name)?;
+    column.extend(values)?;
+    column.finish()
 }
 
 fn at<T>(path: &Path, work: impl FnOnce() -> io::Result<T>) -> Result<T, FileError> {

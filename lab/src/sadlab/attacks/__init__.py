@@ -1,6 +1,7 @@
 """The attacks, by name."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from torch import optim
@@ -44,6 +45,11 @@ _RF = {
         batch=200,
     ),
 }
+RF_ON_VISITS = Network(
+    "rf",
+    True,
+    {**_RF, "slim": replace(_RF["slim"], build=partial(slim.rf, spans=slim.RF_VISIT_SPANS))},
+)
 _TIMED = inputs.directions_and_duration
 
 ATTACKS: dict[str, Attack] = {

@@ -41,14 +41,19 @@ class Forest:
     """Fits `estimator`, an unfitted forest of scikit-learn, as with `random_state=0`."""
 
     def __init__(
-        self, estimator: Any, table: Table, targets: NDArray[np.int64], classes: int
+        self,
+        estimator: Any,
+        table: Table,
+        targets: NDArray[np.int64],
+        classes: int,
+        weights: NDArray[np.integer] | None = None,
     ) -> None:
         self._trees: list[_Tree] = []
         self._classes, self._met = classes, np.unique(targets)
         wanted, random = estimator.n_estimators, np.random.RandomState(0)
         while (missing := wanted - len(self._trees)) > 0:
             estimator.set_params(n_estimators=min(missing, TREES_AT_ONCE), random_state=random)
-            self._trees += [_Tree.of(tree.tree_) for tree in estimator.fit(table, targets)]
+            self._trees += [_Tree.of(tree.tree_) for tree in estimator.fit(table, targets, weights)]
 
     def __call__(self, rows: Table) -> Scores:
         """The trees' votes, with zeros for the classes that they never met."""

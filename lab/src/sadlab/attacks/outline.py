@@ -18,6 +18,7 @@ from torch import nn
 from sadlab.attacks.base import Classifier, Lesson, Scores, Table
 from sadlab.attacks.features import Row, table_of
 from sadlab.attacks.forest import Forest
+from sadlab.attacks.levels import levels
 from sadlab.traces import Traces
 
 Targets = NDArray[np.int64]
@@ -99,7 +100,7 @@ def _outline(direction: Row, time: Row, moments: Row) -> Row:
         counts[int(direction[cell] > 0), moment] += 1
     down, up = counts[0].sum(), counts[1].sum()
     totals = np.array([cells, down, up, time[-1], cells / (1 + time[-1]), count, strays])
-    return np.concatenate((totals, stretches.ravel(), counts.ravel()))
+    return np.concatenate((totals, stretches.ravel(), counts.ravel(), levels(time)))
 
 
 def _network(table: Table, targets: Targets, classes: int) -> Learned:

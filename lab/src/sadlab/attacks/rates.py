@@ -7,6 +7,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sadlab.attacks.base import Classifier, Lesson, Table
 from sadlab.attacks.features import Row, table_of
 from sadlab.attacks.forest import Forest
+from sadlab.attacks.levels import levels
 from sadlab.traces import DOWN, UP, Traces
 
 TREES = 300
@@ -58,4 +59,4 @@ def _progress(direction: Row, time: Row) -> Row:
     marks = np.concatenate([np.minimum(COUNTS, downs), (SHARES * downs).astype(np.int64)])
     requests = down[marks] - marks - marks / CELLS_PER_SENDME
     totals = [downs, ups, ups - downs / CELLS_PER_SENDME, ups / (1 + downs)]
-    return np.concatenate([totals, time[down[marks]], requests])
+    return np.concatenate([totals, time[down[marks]], requests, levels(time)])

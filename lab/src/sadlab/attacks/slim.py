@@ -17,6 +17,10 @@ from sadlab.attacks.metadata import Metadata
 
 # Where each span starts, in steps of the trunk's output. The last span has no end.
 SPANS = (0, 1, 2, 3, 4, 6, 8, 11, 15, 20, 26, 34, 44, 58, 78, 110)
+# A defended visit to one of today's pages can have ten times the cells.
+LATE_SPANS = (150, 200, 270, 360, 480, 640, 900)
+# In steps of 1.2 s. A menu's segments begin at fixed times, which wide spans would blur.
+RF_SPANS, RF_VISIT_SPANS = (0, 3, 8, 20, 45), (*range(12), *range(12, 26, 2), 26, 30, 36, 45, 60)
 # The CPU's convolutions compile a kernel for each new shape, so rows come in few lengths.
 ROW_STEPS = 64
 
@@ -80,19 +84,25 @@ def head(inputs: int, classes: int) -> nn.Module:
     )
 
 
-def df(classes: int, _length: int) -> nn.Module:
+def _spans(length: int) -> tuple[int, ...]:
+    """For traces of up to so many cells, read in steps of 128."""
+    return (*SPANS, *(start for start in LATE_SPANS if 128 * start < length))
+
+
+def df(classes: int, length: int) -> nn.Module:
     layers = [*block(4, 16, 3, 4), *block(16, 32, 5, 2), *block(32, 48, 5, 4), *block(48, 64, 3)]
-    return nn.Sequential(Trunk(layers, 4, 128, 2, SPANS), head(64 * len(SPANS), classes))
+    spans = _spans(length)
+    return nn.Sequential(Trunk(layers, 4, 128, 2, spans), head(64 * len(spans), classes))
 
 
-def awf(classes: int, _length: int) -> nn.Module:
+def awf(classes: int, length: int) -> nn.Module:
     layers = [*block(4, 16, 3, 4), *block(16, 32, 5, 4), *block(32, 32, 5, 2)]
-    return nn.Sequential(Trunk(layers, 4, 128, 2, SPANS), nn.Linear(32 * len(SPANS), classes))
+    spans = _spans(length)
+    return nn.Sequential(Trunk(layers, 4, 128, 2, spans), nn.Linear(32 * len(spans), classes))
 
 
-def rf(classes: int, _length: int) -> nn.Module:
+def rf(classes: int, _length: int, spans: Sequence[int] = RF_SPANS) -> nn.Module:
     layers = [*block(2, 24, 5, 3), *block(24, 48, 5, 3), *block(48, 64, 3, 3), *block(64, 128, 3)]
-    spans = (0, 3, 8, 20, 45)
     return nn.Sequential(Trunk(layers, 1, 27, 2, spans), head(128 * len(spans), classes))
 
 

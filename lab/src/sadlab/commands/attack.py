@@ -4,8 +4,9 @@ import argparse
 
 from sadlab.arena import Arena
 from sadlab.attacks import ATTACKS
-from sadlab.catalogue import CONTENDERS, PICKS, retrain
-from sadlab.commands.options import add_common, read_worlds
+from sadlab.catalogue import CONTENDERS, retrain
+from sadlab.commands.options import add_common, add_models, read_worlds, with_models
+from sadlab.picks.attacks import PICKS
 from sadlab.presets import PRESETS
 
 
@@ -20,12 +21,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--attack", choices=[*ATTACKS, PICKS], action="append", help="may be repeated (default: df)"
     )
+    add_models(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     closed, mixed = read_worlds(args)
     budget = PRESETS[args.preset].budget
-    arena = Arena(mixed or closed, CONTENDERS[args.defense].defense, args.cache)
+    defense = with_models(CONTENDERS[args.defense].defense, args)
+    arena = Arena(mixed or closed, defense, args.cache)
     cost = arena.overhead
     time = "" if cost.time is None else f", time {cost.time:+.0%}"
     print(

@@ -4,18 +4,18 @@ import argparse
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 from sadlab.arena import cpu_seconds, undefended
-from sadlab.catalogue import CONTENDERS, PICKS
-from sadlab.commands.options import add_effort
+from sadlab.catalogue import CONTENDERS
+from sadlab.commands.options import add_effort, add_models, with_models
 from sadlab.defenses import BASELINES, Baseline
 from sadlab.engine import Engine
 from sadlab.errors import LabError
+from sadlab.picks.attacks import PICKS_ATTACKS
 from sadlab.presets import PRESETS
-from sadlab.scoring import Result, strongest
-from sadlab.visits.arena import CHEAP, VISIT_ATTACKS, VisitArena
-from sadlab.visits.visiting import PageDefense, Price
+from sadlab.visits import printing
+from sadlab.visits.arena import CHEAP, TABLE_VISITS, VISIT_ATTACKS, VisitArena
+from sadlab.visits.visiting import PageDefense
 from sadlab.visits.world import Conditions, World, choose_sites
 
 DEFENSES: dict[str, PageDefense] = {
@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("pages", nargs="+", help="HAR files, page graphs, folders of them, or the word generated")
     add("--defense", choices=DEFENSES, default="paced-standard", help="default: paced-standard")
-    add("--models", type=Path, help="a model folder, in place of the shipped one")
+    add_models(parser)
     add("--sites", type=_between(1, 100_000), help="one load each of so many (default: up to 100)")
     add(
         "--year",
@@ -58,17 +58,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="training visits a site; a network gets so many anew each epoch (default: 120)",
     )
     add(
+        "--table-visits",
+        type=count,
+        default=TABLE_VISITS,
+        help=f"training visits a site for the attackers who read picks (default: {TABLE_VISITS})",
+    )
+    add(
         "--test-visits",
         type=count,
         default=20,
         help="test visits a site; validation gets half as many (default: 20)",
     )
+    add("--repeats", type=count, default=5, help="also guess from so many visits (default: 5)")
+    add(
+        "--tour",
+        action="store_true",
+        help="visit the pages on one link, one every 30 s; the attacker is told when each began",
+    )
     add("--seed", type=_between(0, 2**64 - 1), default=0, help="another gives other visits")
     add(
         "--attack",
-        choices=[*VISIT_ATTACKS, PICKS],
+        choices=[*VISIT_ATTACKS, *PICKS_ATTACKS],
         action="append",
-        help="may be repeated (default: rates, outline and, for paced, picks)",
+        help="may be repeated (default: rates, outline and, for paced, the tables and picks)",
     )
     add("--epochs", type=count, help="for networks, in place of the preset's")
     add_effort(parser)
@@ -87,35 +99,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    began, defense = cpu_seconds(), DEFENSES[args.defense]
+    began, defense = cpu_seconds(), with_models(DEFENSES[args.defense], args)
     has_picks = isinstance(defense, Engine) and defense.has_picks
-    if isinstance(defense, Engine):
-        defense = replace(defense, models=args.models)
-    elif args.models:
-        raise LabError(f"--models is for our own profiles, and {args.defense} has none")
-    if PICKS in (args.attack or ()) and not has_picks:
+    if set(PICKS_ATTACKS) & set(args.attack or ()) and not has_picks:
         raise LabError("only the paced profile has picks to read")
 
     pages = choose_sites(args.pages, args.sites, args.year)
-    world = World.of(pages, _conditions(args), args.cache)
-    arena = VisitArena(world, defense, args.cache, args.visits, args.test_visits, args.seed)
+    world = World.of(pages, _conditions(args), args.cache, args.tour)
+    arena = VisitArena(
+        world, defense, args.cache, args.visits, args.test_visits, args.seed, args.table_visits
+    )
     print(
         f"{args.defense} on {len(pages)} sites, "
         f"each with {args.visits} training and {args.test_visits} test visits"
     )
-    price = arena.test.price
-    print(_price(price), flush=True)
+    print(*printing.cost_lines(arena), sep="\n", flush=True)
 
     budget = PRESETS[args.preset].budget
     budget = replace(budget, epochs=args.epochs or budget.epochs)
-    usual = ["df"] if price.time is None else [*CHEAP, *[PICKS] * has_picks]
+    usual = ["df"] if arena.test.price.time is None else [*CHEAP, *PICKS_ATTACKS * has_picks]
     results = []
     for attack in dict.fromkeys(args.attack or usual):
         results.append(result := arena.retrain(attack, budget))
-        validation = f"validation {result.validation.accuracy:.1%}"
-        print(f"  {attack} ({budget.size}): {_accuracy(result)}, {validation}", flush=True)
-    best = strongest(results)
-    print(f"Accuracy {_accuracy(best)}, by {best.attack}, the best on validation")
+        figures = f"{printing.accuracy(result)}, validation {result.validation.accuracy:.1%}"
+        print(f"  {attack} ({budget.size}): {figures}, {result.cpu_seconds:.0f} CPU s", flush=True)
+    print(f"Accuracy {printing.headline(results)}")
+    if 1 < args.repeats <= args.test_visits:
+        print(printing.repeats_line(arena, results, args.repeats))
+    if any(result.attack in PICKS_ATTACKS for result in results):
+        print(*printing.leak_lines(arena, results), sep="\n")
+    if not args.tour:
+        print(*printing.size_lines(arena, results), sep="\n")
     print(f"{cpu_seconds() - began:.0f} CPU seconds")
 
 
@@ -129,21 +143,6 @@ def _conditions(args: argparse.Namespace) -> Conditions:
         args.uplink_rate,
         args.link_queue,
     )
-
-
-def _price(price: Price) -> str:
-    if price.time is None or price.added_seconds is None:
-        return f"Data {price.data:+.1%}; this defense gives no times"
-    median, p90, _ = price.added_seconds
-    return (
-        f"Time {price.time:+.1%}: {median:.1f} s added at the median, "
-        f"{p90:.1f} s at the 90th percentile\nData {price.data:+.1%}"
-    )
-
-
-def _accuracy(result: Result) -> str:
-    low, high = result.interval
-    return f"{result.accuracy:.1%} ({low:.1%} to {high:.1%})"
 
 
 def _between(least: int, most: int) -> Callable[[str], int]:

@@ -1,14 +1,19 @@
 """Arguments that several commands share."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
+from sadlab.engine import Engine
 from sadlab.errors import LabError
 from sadlab.formats import read
 from sadlab.presets import PRESETS
 from sadlab.traces import UNMONITORED, Traces
+
+AnyDefense = TypeVar("AnyDefense")
 
 
 def add_common(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +33,18 @@ def add_effort(parser: argparse.ArgumentParser) -> None:
         default=Path("runs/cache"),
         help="where models and results are kept for later runs (default: runs/cache)",
     )
+
+
+def add_models(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--models", type=Path, help="a model folder, in place of the shipped one")
+
+
+def with_models(defense: AnyDefense, args: argparse.Namespace) -> AnyDefense | Engine:
+    if isinstance(defense, Engine):
+        return replace(defense, models=args.models)
+    if args.models:
+        raise LabError(f"--models is for our own profiles, and {args.defense} has none")
+    return defense
 
 
 def read_worlds(args: argparse.Namespace) -> tuple[Traces, Traces | None]:

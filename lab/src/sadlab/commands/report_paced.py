@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from sadlab.arena import Arena
-from sadlab.commands.options import add_common, read_worlds
+from sadlab.commands.options import add_common, add_models, read_worlds
 from sadlab.engine import Engine
-from sadlab.paced.report import by_site, other_loads
 from sadlab.presets import PRESETS
 from sadlab.report import page
+from sadlab.report.paced import by_site, other_loads
 
 LEVELS = ("light", "standard", "strong")
 
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, default=Path("runs/report"), help="the folder (default: runs/report)"
     )
-    parser.add_argument("--models", type=Path, help="a model folder, in place of the shipped one")
+    add_models(parser)
 
 
 def run(args: argparse.Namespace) -> None:

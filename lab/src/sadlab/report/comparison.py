@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from sadlab.arena import Attacker
 from sadlab.attacks import ATTACKS
-from sadlab.catalogue import CONTENDERS, PICKS, Contender, retrain
+from sadlab.catalogue import CONTENDERS, Contender, retrain
 from sadlab.overhead import Overhead
+from sadlab.picks.attacks import PICKS
 from sadlab.report.cost_plot import Point, cost_plot
 from sadlab.report.page import NOTHING, Section, added, percent, table, with_interval
 from sadlab.report.study import TITLES, Study

@@ -12,25 +12,28 @@ import numpy as np
 
 from sadlab import store
 from sadlab.arena import FIRST_TRAINING_SEED, TEST_SEED, VALIDATION_SEED, remembered_result
-from sadlab.attacks import ATTACKS
+from sadlab.attacks import ATTACKS, RF_ON_VISITS
 from sadlab.attacks.base import Attack, Budget, Extract, Lesson, Table, targets_of
 from sadlab.attacks.outline import VISIT_MOMENTS, Outline
 from sadlab.attacks.rates import Rates
-from sadlab.catalogue import PICKS
+from sadlab.engine import Engine
 from sadlab.errors import LabError
-from sadlab.paced.attack import best_reader
-from sadlab.paced.picks import VISIT_MARKS, Picks
-from sadlab.paced.readers import Sample
+from sadlab.picks.attacks import PICKS_ATTACKS, HeldOut, PicksAttacker
+from sadlab.picks.symbols import Picks
+from sadlab.picks.table import Leak, PathTable
 from sadlab.scoring import Guesses, Result
-from sadlab.visits.visiting import PageDefense, Visits, visit
+from sadlab.visits.visiting import PageDefense, Visits, visit, visit_for_picks
 from sadlab.visits.world import World
 
-# One pass over the training visits serves these and the attacker who reads the picks.
+# One pass over the training visits serves both.
 CHEAP: dict[str, Rates | Outline] = {"rates": Rates(), "outline": Outline(VISIT_MOMENTS)}
-VISIT_ATTACKS: dict[str, Attack] = {**ATTACKS, **CHEAP}
+VISIT_ATTACKS: dict[str, Attack] = {**ATTACKS, **CHEAP, "rf": RF_ON_VISITS}
 # Visits in memory at once, for each batch that is being made. A thousand take some 100 MB.
 BATCH = 1000
 MOST_BATCHES_AHEAD = 8
+# The table's visits leave only their picks, so there can be many, and many at once.
+TABLE_VISITS, TABLE_BATCH = 1000, 20_000
+TABLE_SEED = 0
 
 
 class VisitArena:
@@ -44,14 +47,13 @@ class VisitArena:
         visits: int,
         test_visits: int,
         seed: int = 0,
+        table_visits: int = TABLE_VISITS,
     ) -> None:
         self.world, self.defense, self.cache = world, defense, cache
         self.visits, self.test_visits, self.seed = visits, test_visits, seed
         self.sites = np.unique(world.labels(1))
-        rounds = max(1, BATCH // len(self.sites))
-        self._batches = [min(rounds, visits - done) for done in range(0, visits, rounds)]
+        self.table_visits = table_visits
         self._tables: dict[Extract, Table] = {}
-        self._picks: list[Picks] = []
 
     @cached_property
     def validation(self) -> Visits:
@@ -71,7 +73,7 @@ class VisitArena:
         ahead = min(MOST_BATCHES_AHEAD, max(1, (os.cpu_count() or 1) // 2))
         coming: deque[Future[Visits]] = deque()
         with ThreadPoolExecutor(ahead) as pool:
-            for batch, visits in enumerate(self._batches):
+            for batch, visits in enumerate(self._batches(self.visits, BATCH)):
                 coming.append(pool.submit(self._visit, visits, FIRST_TRAINING_SEED + copy, batch))
                 if len(coming) > ahead:
                     yield coming.popleft().result()
@@ -81,12 +83,19 @@ class VisitArena:
     def retrain(self, attack: str, budget: Budget) -> Result:
         """Trains an attack on this defense and tests it. Finished work is reused or resumed."""
         budget = replace(budget, copies=None)
-        stem = store.entry(self.cache, attack, self.key, budget)
+        reads_picks = attack in PICKS_ATTACKS
+        stem = store.entry(self.cache, attack, self.key, budget, reads_picks and self.table_visits)
 
         def run() -> Result:
-            return self._read_picks(budget) if attack == PICKS else self._fit(attack, budget, stem)
+            if reads_picks:
+                return self._picks_attacker.run(attack, budget.epochs)
+            return self._fit(attack, budget, stem)
 
         return remembered_result(store.entry(self.cache, "result", stem.name), attack, run)
+
+    def leak(self) -> Leak:
+        stem = store.entry(self.cache, "leak", self.key, self.table_visits)
+        return Leak(**store.remembered(stem, lambda: self._picks_attacker.table.leak()._asdict()))
 
     def _fit(self, name: str, budget: Budget, stem: Path) -> Result:
         attack = VISIT_ATTACKS[name]
@@ -107,19 +116,21 @@ class VisitArena:
         validation, test = (Guesses.of(at.label, self.sites, classifier(at)) for at in held_out)
         return Result(name, validation, test)
 
-    def _read_picks(self, budget: Budget) -> Result:
-        if not self.validation.picks:
+    @cached_property
+    def _picks_attacker(self) -> PicksAttacker:
+        table = PathTable(self._table_visits(), len(self.sites) + 1)
+        validation, test = (
+            HeldOut(at.picks, at.traces.label) for at in (self.validation, self.test)
+        )
+        return PicksAttacker(table, self.sites, validation, test)
+
+    def _table_visits(self) -> Iterator[tuple[Picks, int]]:
+        if not isinstance(self.defense, Engine) or not self.defense.has_picks:
             raise LabError("only the paced profile has picks to read")
-        if not self._picks:
-            self._reduce([])
-
-        def sample(picks: list[Picks]) -> Sample:
-            labels = self.world.labels(len(picks) // len(self.sites))
-            return Sample.of(picks, targets_of(labels, self.sites), VISIT_MARKS)
-
-        parts = self._picks, self.validation.picks, self.test.picks
-        training, validation, test = map(sample, parts)
-        return best_reader([training], validation, test, self.sites, budget)
+        for batch, visits in enumerate(self._batches(self.table_visits, TABLE_BATCH)):
+            picks = visit_for_picks(self.world, self.defense, visits, self._seed(TABLE_SEED, batch))
+            targets = targets_of(self.world.labels(visits), self.sites)
+            yield from zip(picks, targets.tolist(), strict=True)
 
     def _table(self, extract: Extract) -> Table:
         if extract not in self._tables:
@@ -127,18 +138,23 @@ class VisitArena:
         return self._tables[extract]
 
     def _reduce(self, extracts: Sequence[Extract]) -> None:
-        """Keeps these features of the training visits, the cheap attacks' and the picks."""
+        """Keeps these features of the training visits, and the cheap attacks'."""
         timed = self.validation.traces.time is not None
         wanted = [*extracts, *(attack.extract for attack in CHEAP.values() if timed)]
         rows: dict[Extract, list[Table]] = {each: [] for each in wanted if each not in self._tables}
-        picks = []
         for batch in self.training(0):
-            picks += batch.picks
             for extract, tables in rows.items():
                 tables.append(extract(batch.traces))
-        self._picks = picks
         self._tables |= {extract: np.concatenate(tables) for extract, tables in rows.items()}
 
+    def _batches(self, visits: int, size: int) -> list[int]:
+        """So many visits to each site, as the visits to each in batches of about `size` in all."""
+        rounds = max(1, size // len(self.sites))
+        return [min(rounds, visits - done) for done in range(0, visits, rounds)]
+
     def _visit(self, visits: int, part: int, batch: int) -> Visits:
-        seed = np.random.SeedSequence(self.seed, spawn_key=(part, batch)).generate_state(1, "u8")
-        return visit(self.world, self.defense, visits, int(seed[0]))
+        return visit(self.world, self.defense, visits, self._seed(part, batch))
+
+    def _seed(self, part: int, batch: int) -> int:
+        sequence = np.random.SeedSequence(self.seed, spawn_key=(part, batch))
+        return int(sequence.generate_state(1, "u8")[0])

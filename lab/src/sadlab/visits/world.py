@@ -15,6 +15,8 @@ from sadlab.errors import LabError
 
 GENERATED = "generated"
 USUAL_SITES = 100
+# Seconds from one page of `simulate --tour` to the next.
+TOUR_PERIOD = 30
 
 
 @dataclass(frozen=True)
@@ -71,9 +73,13 @@ class World:
 
     file: Path
     conditions: Conditions
+    # Whether one link carries a visit to every page, in a random order.
+    is_tour: bool = False
 
     @staticmethod
-    def of(pages: _sim.Pages, conditions: Conditions, cache: Path) -> "World":
+    def of(
+        pages: _sim.Pages, conditions: Conditions, cache: Path, is_tour: bool = False
+    ) -> "World":
         # Refuses bad values before any work is done.
         conditions.for_binding()
         graphs = zip(pages.sites, pages.requests(), strict=True)
@@ -81,7 +87,7 @@ class World:
         file = store.entry(cache, "pages", text).with_suffix(".jsonl")
         with store.replacing(file) as partial:
             partial.write_text(text)
-        return World(file, conditions)
+        return World(file, conditions, is_tour)
 
     @cached_property
     def pages(self) -> _sim.Pages:
@@ -90,3 +96,13 @@ class World:
     def labels(self, visits: int) -> NDArray[np.int32]:
         """Of so many visits to each page, which take turns."""
         return np.tile(np.array(self.pages.sites, np.int32), visits)
+
+    def flags(self, visits: int) -> list[str]:
+        tour = ["--tour", f"--seconds={TOUR_PERIOD * len(self.pages)}"]
+        return [f"--visits={visits}", *self.conditions.flags(), *tour * self.is_tour]
+
+    def in_turns(self, labels: NDArray[np.int32]) -> NDArray[np.int64]:
+        """The order in which these visits take turns as usual, though each round was shuffled."""
+        rounds = labels.reshape(-1, len(self.pages)).argsort(axis=1)
+        usual = rounds[:, self.labels(1).argsort().argsort()]
+        return (usual + np.arange(0, len(labels), len(self.pages))[:, None]).ravel()

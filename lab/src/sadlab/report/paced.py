@@ -1,4 +1,4 @@
-"""`paced` on other loads than recorded ones, and on sites that its models never saw."""
+"""`paced` on recorded traces: site by site, and on loads of other shapes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,12 +9,11 @@ from sadlab.arena import TEST_SEED, Arena
 from sadlab.attacks.base import Budget
 from sadlab.engine import Engine
 from sadlab.overhead import Overhead, overhead
-from sadlab.paced.attack import read_picks, remembered_attack, simulate_picks
-from sadlab.paced.loads import Load, following, heavy, loads_of, overlapping, traces_of
-from sadlab.paced.picks import Picks
-from sadlab.paced.sites import unseen_sites
+from sadlab.picks.recorded import read_picks, remembered_attack, simulate_picks
+from sadlab.picks.symbols import Picks
 from sadlab.report.page import Section, added, percent, table, with_interval
-from sadlab.scoring import Guesses, Result, wilson
+from sadlab.report.reshaping import Load, following, heavy, loads_of, overlapping, traces_of
+from sadlab.scoring import Result
 from sadlab.traces import Traces
 
 # From another load of the same part of the split, and the labelled one.
@@ -70,24 +69,16 @@ def other_loads(arena: Arena, engine: Engine, budget: Budget) -> Section:
 
 
 def by_site(arenas: Sequence[tuple[str, Arena]], budget: Budget) -> Section:
-    header = ["Level", "Recall, sites seen", "Recall, sites never seen", "Sites over 50%", "Worst"]
+    header = ["Level", "Accuracy", "Sites over 50%", "Worst"]
     rows = [[level, *_recalls(read_picks(arena, budget), arena)] for level, arena in arenas]
     return Section("Site by site", [table(header, rows)])
 
 
 def _recalls(result: Result, arena: Arena) -> list[str]:
-    unseen = np.isin(result.test.labels, unseen_sites(arena.traces))
     right = result.test.labels == result.test.predictions
     each = [float(right[result.test.labels == site].mean()) for site in arena.sites]
     return [
-        _share(result.test, ~unseen),
-        _share(result.test, unseen),
+        with_interval(result),
         f"{sum(recall > 0.5 for recall in each)} of {len(each)}",
         percent(max(each)),
     ]
-
-
-def _share(guesses: Guesses, among: np.typing.NDArray[np.bool_]) -> str:
-    hits, loads = int(np.sum((guesses.labels == guesses.predictions) & among)), int(among.sum())
-    low, high = wilson(hits, loads)
-    return f"{hits / loads:.1%} ({100 * low:.1f}-{100 * high:.1f})"

@@ -6,9 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sadlab.traces import DOWN, UNMONITORED, UP, Traces, offsets_of
-
-CELLS_PER_SENDME = 31
+from sadlab.traces import DOWN, UP, Traces, offsets_of
 
 
 class Load(NamedTuple):
@@ -42,15 +40,6 @@ def heavy(load: Load) -> Load:
     return Load(load.direction.repeat(4), load.time.repeat(4) / np.float32(2), load.label)
 
 
-def scaled(load: Load, size: float, speed: float, rng: np.random.Generator) -> Load:
-    """Each cell `size` times on average, upstream ones more or less often than that."""
-    copies = np.where(load.direction == UP, size ** rng.uniform(0.6, 1.1), size)
-    counts = (copies + rng.random(len(copies))).astype(np.int64)
-    counts[0] = max(counts[0], 1) if rng.random() < 0.5 else 1
-    time = load.time.repeat(counts) / np.float32(speed)
-    return Load(load.direction.repeat(counts), time, load.label)
-
-
 def joined(first: Load, second: Load, start: float, rng: np.random.Generator) -> Load:
     """`second` begins at `start`, during `first` or after it. Tor's idle frames fill any gap."""
     idle = first.time[-1] + np.cumsum(rng.uniform(1.5, 9.5, (20, 2)).max(axis=1))
@@ -67,22 +56,6 @@ def following(first: Load, second: Load, rng: np.random.Generator) -> Load:
 
 def overlapping(first: Load, second: Load, rng: np.random.Generator) -> Load:
     return joined(first, second, rng.uniform(0, float(first.time[-1])), rng)
-
-
-def steady(rate: float, seconds: float, rng: np.random.Generator) -> Load:
-    """A flow one way or both at `rate` cells a second, with tor's acknowledgements."""
-    cells = max(2, int(rate * seconds))
-    flow = rng.choice([DOWN, UP, 0], p=[0.55, 0.35, 0.1])
-    direction = np.full(cells, flow, np.int8) if flow else _either_way(cells, rng)
-    direction[CELLS_PER_SENDME::CELLS_PER_SENDME] *= -1
-    return Load(direction, np.linspace(0, seconds, cells, dtype=np.float32), UNMONITORED)
-
-
-def blip(rng: np.random.Generator) -> Load:
-    """A chat message, or a circuit being built."""
-    cells = int(rng.integers(2, 9))
-    time = np.cumsum(rng.exponential(0.2, cells)).astype(np.float32)
-    return Load(np.resize(np.array([UP, DOWN], np.int8), cells), time - time[0], UNMONITORED)
 
 
 def _either_way(count: int, rng: np.random.Generator) -> NDArray[np.int8]:

@@ -76,7 +76,7 @@ def test_the_default_gets_its_time_data_and_best_attacker(needs_engine, evaluate
     assert printed.startswith("paced-standard on 3 sites")
     assert re.search(r"^Time \+[1-9].*\nData \+[1-9]", printed, re.M)
     rows = dict(re.findall(r"^  (\S+) \(slim\): ([\d.]+)%", printed, re.M))
-    assert list(rows) == ["rates", "outline", "table", "smooth-table", "picks"]
+    assert list(rows) == ["rates", "outline", "table", "picks"]
     assert f"Accuracy {max(rows.values(), key=float)}% " in printed
     assert "With 5 visits to one site: " in printed and " paths in 60 visits" in printed
     least, most = re.findall(r"tells (\S+) .* to (\S+) .* of 1.58 bits", printed)[0]

@@ -80,7 +80,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--attack",
         choices=[*VISIT_ATTACKS, *PICKS_ATTACKS],
         action="append",
-        help="may be repeated (default: rates, outline and, for paced, the tables and picks)",
+        help="may be repeated (default: rates, outline and, for paced, table and picks)",
     )
     add("--epochs", type=count, help="for networks, in place of the preset's")
     add_effort(parser)

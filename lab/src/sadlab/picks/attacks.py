@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -16,10 +15,10 @@ from sadlab.picks.symbols import Picks
 from sadlab.picks.table import PathTable
 from sadlab.scoring import Guesses, Result, log_loss
 
-TABLE, SMOOTH_TABLE, PICKS = PICKS_ATTACKS = "table", "smooth-table", "picks"
-SMOOTHINGS = (2, 8, 32, 128, 512)
-# A blend gives each of its members so many parts of the whole.
-PARTS = 5
+TABLE, PICKS = PICKS_ATTACKS = "table", "picks"
+FOREST_SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
+# How many visits the classifiers' opinion weighs against those that took the very same path.
+WEIGHTS = (10, 30, 100, 300, 1000)
 
 
 class HeldOut(NamedTuple):
@@ -38,7 +37,7 @@ class PicksAttacker:
         if attack == TABLE:
             scores = [self.table.read(part.picks) for part in self._parts]
         else:
-            scores = self._smoothed if attack == SMOOTH_TABLE else self._blended(most_epochs)
+            scores = self._blended(most_epochs)
         pairs = zip(self._parts, scores, strict=True)
         validation, test = (Guesses.of(part.labels, self.sites, each) for part, each in pairs)
         return Result(attack, validation, test)
@@ -47,31 +46,29 @@ class PicksAttacker:
     def _parts(self) -> tuple[HeldOut, HeldOut]:
         return self.validation, self.test
 
-    @cached_property
-    def _targets(self) -> NDArray[np.int64]:
-        return targets_of(self.validation.labels, self.sites)
-
-    def _loss(self, scores: Scores) -> float:
-        """On a thousand visits this ranks attackers far more surely than their accuracy does."""
-        return log_loss(scores, self._targets)
-
-    @cached_property
-    def _smoothed(self) -> list[Scores]:
-        picks = self.validation.picks
-        best = min(SMOOTHINGS, key=lambda smoothing: self._loss(self.table.read(picks, smoothing)))
-        return [self.table.read(part.picks, best) for part in self._parts]
-
     def _blended(self, most_epochs: int | None) -> list[Scores]:
-        """The best mixture of a forest, a network and the smoothed table."""
+        """A forest and a network speak for rare paths, and the table for common ones."""
         paths, counts = Sample.of(self.table.examples), self.table.counts
         samples = [Sample.of(part.picks) for part in self._parts]
+        targets = targets_of(self.validation.labels, self.sites)
         forest = readers.forest(paths, counts)
-        network = readers.network(paths, counts, samples[0], self._targets, most_epochs)
-        members: list[Scores] = [
-            np.stack([forest(sample), network(sample), by_table], axis=2)
-            for sample, by_table in zip(samples, self._smoothed, strict=True)
+        network = readers.network(paths, counts, samples[0], targets, most_epochs)
+        opinions = [
+            _Opinions(forest(sample), network(sample), self.table.visits_like(part.picks))
+            for sample, part in zip(samples, self._parts, strict=True)
         ]
-        splits = (parts for parts in product(range(PARTS + 1), repeat=3) if sum(parts) == PARTS)
-        mixtures: list[Scores] = [np.array(parts, np.float32) / PARTS for parts in splits]
-        best = min(mixtures, key=lambda mixture: self._loss(members[0] @ mixture))
-        return [each @ best for each in members]
+        # On a thousand visits the loss ranks blends far more surely than their accuracy does.
+        blends = product(FOREST_SHARES, WEIGHTS)
+        best = min(blends, key=lambda blend: log_loss(opinions[0].blend(*blend), targets))
+        return [each.blend(*best) for each in opinions]
+
+
+class _Opinions(NamedTuple):
+    forest: Scores
+    network: Scores
+    visits: NDArray[np.int32]
+
+    def blend(self, forest_share: float, weight: float) -> Scores:
+        prior = forest_share * self.forest + (1 - forest_share) * self.network
+        counts = self.visits + weight * prior
+        return np.asarray(counts / counts.sum(axis=1, keepdims=True), np.float32)

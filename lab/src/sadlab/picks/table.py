@@ -11,8 +11,8 @@ from scipy.special import xlogy
 from sadlab.attacks.base import Scores
 from sadlab.picks.symbols import MenuPath, Picks
 
-# A smoothing is how many visits a prefix weighs against the next longer one. This only breaks ties.
-EXACT = 1e-3
+# How many visits a prefix weighs against the next longer one: enough to break its ties.
+TIE_BREAK = 1e-3
 
 
 class Leak(NamedTuple):
@@ -37,11 +37,17 @@ class PathTable:
         self._before = np.zeros((len(rows) + 1, classes), np.int32)
         np.cumsum(self.counts, axis=0, out=self._before[1:])
 
-    def read(self, loads: Sequence[Picks], smoothing: float = EXACT) -> Scores:
-        """Each site's share of the longest seen prefix, drawn toward the shorter prefixes'."""
+    def read(self, loads: Sequence[Picks]) -> Scores:
+        """Each site's share of the visits with the longest seen prefix of each load's path."""
         paths = [load.path() for load in loads]
-        shares = {path: self._shares(path, smoothing) for path in set(paths)}
+        shares = {path: self._shares(path) for path in set(paths)}
         return np.array([shares[path] for path in paths], np.float32)
+
+    def visits_like(self, loads: Sequence[Picks]) -> NDArray[np.int32]:
+        """The visits to each site that took each load's very path."""
+        rows = dict(zip(self._paths, self.counts, strict=True))
+        unseen = np.zeros_like(self.counts[0])
+        return np.array([rows.get(load.path(), unseen) for load in loads])
 
     def leak(self) -> Leak:
         visits = int(self.counts.sum())
@@ -53,11 +59,11 @@ class PathTable:
         bits = entropy(self.counts.sum(0)) + entropy(self.counts.sum(1)) - entropy(self.counts)
         return Leak(len(self._paths), int(self.counts.max(1).sum()) / visits, max(0.0, bits))
 
-    def _shares(self, path: MenuPath, smoothing: float) -> NDArray[np.float64]:
+    def _shares(self, path: MenuPath) -> NDArray[np.float64]:
         shares: NDArray[np.float64] = self._before[-1] / self._before[-1].sum()
         for low, high in self._narrowing(path):
             counts = self._before[high] - self._before[low]
-            shares = (counts + smoothing * shares) / (counts.sum() + smoothing)
+            shares = (counts + TIE_BREAK * shares) / (counts.sum() + TIE_BREAK)
         return shares
 
     def _narrowing(self, path: MenuPath) -> Iterator[tuple[int, int]]:

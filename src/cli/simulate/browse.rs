@@ -65,7 +65,7 @@ pub fn run(args: &Args, profile: Profile, runs: &Runs) -> Result<String, Box<dyn
     Ok(match args.json {
         true => as_json(count, &comparison, each),
         false if args.usage.no_costs => heading(count, defender.profile, &runs.usage),
-        false => as_text(count, defender.profile, &runs.usage, &comparison),
+        false => defender.with_bound(as_text(count, defender.profile, &runs.usage, &comparison)),
     })
 }
 
@@ -84,6 +84,7 @@ fn as_json(count: usize, comparison: &Comparison, each: Vec<Value>) -> String {
     report["added_seconds"] = added
         .map(|[median, p90, most]| json!({ "median": median, "p90": p90, "most": most }))
         .into();
+    report["longest_wait"] = comparison.longest_wait.as_secs_f64().into();
     if !each.is_empty() {
         report["each"] = each.into();
     }
@@ -121,10 +122,11 @@ fn as_text(count: usize, profile: Profile, usage: &Usage, comparison: &Compariso
     if let Some([median, p90, most]) = comparison.added_seconds() {
         let mean = |seconds: f64| seconds / comparison.waits() as f64;
         text += &format!(
-            "\nMean wait: {:.2} s undefended, {:.2} s defended\n\
+            "\nMean wait: {:.2} s undefended, {:.2} s defended; the longest is {:.2} s\n\
              Seconds added: {median:.2} at the median, {p90:.2} at the 90th percentile, {most:.2} at most",
             mean(plain.seconds),
             mean(defended.seconds),
+            comparison.longest_wait.as_secs_f64(),
         );
     }
     text

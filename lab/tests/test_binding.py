@@ -5,11 +5,17 @@ import numpy as np
 import pytest
 
 from sadlab import _sim
-from sadlab._sim import Links, Load, NetworkPath, Pages, Policy, Runs, SimError, Spreads
+from sadlab._sim import Links, Load, Menu, NetworkPath, Pages, Runs, SimError, Spreads
 from sadlab.engine import find_binary
 from sadlab.traces import Traces
 
-CONSTANT = Policy([(600, 100, None)], 0, [500], 1)
+
+def constant(memory=1, **changes):
+    segment = {"name": "a", "down": 600, "up": 100, "ms": 500, "choices": ["a", "stop"]}
+    return Menu(json.dumps({"segments": [segment | changes], "memory": memory}))
+
+
+CONSTANT = constant()
 PAGES = Pages.generate(3)
 USES = {
     "pages": Runs.visits(PAGES, 0),
@@ -24,8 +30,8 @@ def recorded(direction=(1, -1, -1), time=(0, 0.5, 0.5), **others):
     return Load.recorded(np.int8(direction), np.float32(time), **others)
 
 
-def opened(loads, path=None):
-    return Links(loads, [path or NetworkPath()] * len(loads), CONSTANT, 0)
+def opened(loads, path=None, **others):
+    return Links(loads, [path or NetworkPath()] * len(loads), [CONSTANT] * len(loads), 0, **others)
 
 
 def played(links):
@@ -38,17 +44,13 @@ def played(links):
 
 
 @pytest.mark.parametrize("use", USES)
-def test_what_a_link_is_charged_is_what_its_outcome_cost(use):
+def test_an_outcome_without_frames_has_the_same_costs_and_symbols(use):
     loads = [USES[use].load(run) for run in range(3)]
-    links = played(opened(loads))
-    spent, extent, plain = links.spent(), links.undefended(), _sim.carry(loads)
-    assert not links.foresight()[:, :6].any()
-    outcomes = links.finish()
-    _, _, real, offsets = outcomes.frames()
-    assert spent[:, 0].tolist() == np.add.reduceat(~real, offsets[:-1], dtype=int).tolist()
-    assert spent[:, 1] == pytest.approx(outcomes.costs()[1] - plain.costs()[1], abs=1e-3)
-    assert extent[:, 0].tolist() == np.diff(plain.frames()[3]).tolist()
-    assert outcomes.costs()[0].tolist() == (np.diff(offsets) * _sim.FRAME_LEN).tolist()
+    whole, bare = (played(opened(loads, frames=each)).finish() for each in (True, False))
+    parts = zip(whole.costs() + whole.symbols(), bare.costs() + bare.symbols(), strict=True)
+    assert all(np.array_equal(*pair) for pair in parts)
+    assert len(bare.frames()[0]) == 0
+    assert 536 < whole.costs()[0].sum() / len(whole.frames()[0]) <= _sim.FRAME_LEN
 
 
 @pytest.mark.parametrize("use", USES)
@@ -78,14 +80,11 @@ def test_a_slow_path_delays_a_download():
     assert seconds(NetworkPath(down_rate=200_000)) > 300_000 * 8 / 200_000 > 2 * usual
 
 
-def test_a_link_knows_what_is_due_and_when_the_labelled_page_began():
-    links = opened([recorded([1, 1, -1, -1, 1, 1], [0, 0, 1, 3, 20, 20], start=20)])
-    assert links.foresight()[0] == pytest.approx([1, 2, 2, 0, 0, 2, 19.5, 19.5, 0], abs=0.1)
-    symbols, offsets = played(links).symbols()
-    assert offsets.tolist() == [0, len(symbols)]
-    starts = symbols[symbols[:, 0] == -2]
-    assert starts[:, 1] == pytest.approx([-20, 0], abs=0.1)
-    assert starts[0, 2] < -1000 and starts[1, 2] == 0
+def test_symbols_tell_when_each_episode_began():
+    links = opened([recorded([1, 1, -1, -1, 1, 1], [0, 0, 1, 1, 20, 20])])
+    codes, times, offsets = played(links).finish().symbols()
+    assert offsets.tolist() == [0, len(codes)]
+    assert times[codes == -2] == pytest.approx([0, 20], abs=0.3)
 
 
 def test_visits_are_those_of_simulate(needs_engine, tmp_path):
@@ -128,10 +127,16 @@ def arrays(offsets):
         (lambda: Runs.visits(PAGES, 0, company="crowd"), "company is"),
         (lambda: Runs.transfers("download", 10**15, 0), "at most 10 GB"),
         (lambda: Runs.lasting("chat", np.inf, 0), "length must be"),
-        (lambda: Policy([], 0, [500], 0), "opening"),
-        (lambda: Policy([(0, 0, None)], 0, [500], 0), "rates must"),
-        (lambda: Policy([(60, 20, None)], 0, [], 0), "segments_ms"),
-        (lambda: Links([recorded()], [], CONSTANT, 0), "0 paths"),
+        (lambda: PAGES.without(PAGES.sites), "at least one"),
+        (lambda: Menu("{}"), "segments"),
+        (lambda: constant(down=0), "rates of"),
+        (lambda: constant(choices=["b"]), "no segment is called"),
+        (lambda: Links([recorded()], [], [CONSTANT], 0), "0 paths"),
+        (lambda: Links([recorded()], [NetworkPath()], [], 0), "0 menus"),
+        (
+            lambda: Links([recorded()] * 2, [NetworkPath()] * 2, [CONSTANT, constant(0)], 0),
+            "one model",
+        ),
         (lambda: opened([recorded()]).answer(np.zeros((2, 3), np.float32)), r"shape \[1, 3\]"),
         (lambda: opened([recorded()]).finish(), "await an answer"),
         (lambda: _sim.carry([recorded()], schedules=[]), "0 schedules"),
@@ -156,7 +161,7 @@ def test_links_are_of_no_use_after_an_answer_that_is_no_number():
 
 def test_a_model_that_never_stops_is_stopped():
     links = opened([recorded()])
-    picks = []
     while len(links.questions()[0]):
-        picks += links.answer(np.float32([[99, -99, 0]])).tolist()
-    assert picks == [0] * (len(picks) - 1) + [1]
+        links.answer(np.float32([[99, -99, 0]]))
+    codes, times, _ = links.finish().symbols()
+    assert codes[-1] == -1 and 30 < times[-1] < 32

@@ -16,7 +16,7 @@ from sadlab.paced.watcher import Watcher, Worlds
 PRICE_STEP, PRICE_ANSWER, LARGEST_ERROR = 0.06, 3, 0.15
 # Steps that the figures are averaged over, and that pass before the tables know enough.
 SMOOTHING, WARM_UP = 10, 60
-# Seconds over which a visit turns from early to late.
+# A visit turns from early to late over this share of its budget.
 LATENESS = 0.4
 
 

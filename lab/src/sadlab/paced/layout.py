@@ -29,6 +29,8 @@ STOP_IDLENESS = 5
 BURST = {"down_peak": 7, "up_peak": 3}
 # A chat pays for the first segment whenever its episode has ended.
 FASTEST_START = (80, 30)
+# Heavy pages end like downloads, and any sooner the ladder would single many of them out.
+LATE_DOWNLOAD = 45
 MS_STEP, SECONDS, RATES = 250, (1, 10), (20, 6000)
 
 
@@ -79,26 +81,29 @@ class Layout:
         return Menu(STOPS, [*fitted, *_trickle(), *transfers()])
 
     def _chain(self) -> Iterator[tuple[str, list[str], list[Rule]]]:
-        rates = self.rates[len(BEFORE_CHAIN) :, 0]
-        sent = np.cumsum(rates * self.seconds[len(BEFORE_CHAIN) :])
-        # One TLS connection and its request. A page asks for more before it has fetched so much.
-        few, backlog = {"requests": 13}, {"down_queue": 30}
+        links = len(self.seconds) - len(BEFORE_CHAIN)
+        # A download asks for one connection, while tor builds a few circuits. Hardly a page is as
+        # busy after so few requests.
         early = [
             [
-                Rule(DOWNLOAD.first_step, {"down_use": 0.95, **backlog}, few),
+                Rule(DOWNLOAD.first_step, {"down_use": 0.8}, {"requests": 15}),
                 Rule(TAIL, {"silence": 1.25}, {"down_total": 60}),
             ],
-            [Rule(DOWNLOAD.first_step, {"down_total": round(0.6 * sent[1]), **backlog}, few)],
-            [Rule(DOWNLOAD.floor, {"down_total": min(3000, round(0.7 * sent[2]))}, few)],
+            [Rule(DOWNLOAD.first_step, {"down_use": 0.7}, {"requests": 25})],
+            [Rule(DOWNLOAD.floor, {"down_total": 2800}, {"requests": 25})],
         ]
         old, uploading = {"age": FREE_AGE}, {"up_queue": 100, "up_use": 0.95}
         late = [
             Rule(TAIL, uploading, {"down_use": 0.05}),
             Rule(BOTH, {**old, "up_queue": CROSS_TRAFFIC}),
-            Rule(DOWNLOAD.first_step, {**old, "down_use": 0.98, **backlog}, {"requests_lately": 1}),
+            Rule(
+                DOWNLOAD.first_step,
+                {"age": LATE_DOWNLOAD, "down_use": 0.97},
+                {"requests_lately": 8},
+            ),
         ]
-        for number in range(len(rates)):
-            following = link(number + 1) if number + 1 < len(rates) else DOWNLOAD.at(FAST[0])
+        for number in range(links):
+            following = link(number + 1) if number + 1 < links else DOWNLOAD.at(FAST[0])
             rules = early[number] if number < len(early) else []
             if number < self.shared:
                 yield link(number), [following], rules

@@ -23,6 +23,7 @@ THIN_BITS = (1e6, 6e6)
 KEPT_STEPS = 80
 LESSONS, LESSON_ROWS = 16, 1024
 NUDGES, NUDGE = 60, 0.1
+RESHAPING, LARGEST_MOVE = 0.04, 0.02
 # Links of the chain within about so many places are nudged alike, which keeps it smooth.
 REACH = 3
 # What the 30 s after an opening may tell.
@@ -119,7 +120,9 @@ class Trainer:
         # Each segment moves by its own visitors' mean, so that a rare one is fitted too.
         slopes /= NUDGE**2 * (visited.sum(0)[:, None] + 60)
         self.momentum += 0.25 * (slopes - self.momentum)
-        moved = self.layout.scaled((-0.04 * pace * self.momentum).clip(-0.02, 0.02))
+        # Blame is the noisy part of the loss, so where it is dear the layout moves more slowly.
+        rate = RESHAPING * pace / (1 + self.judge.prices["accuracy"] / 8)
+        moved = self.layout.scaled((-rate * self.momentum).clip(-LARGEST_MOVE, LARGEST_MOVE))
         if moved.menu().compiled().opening_bits() > MOST_BITS:
             moved = replace(moved, seconds=self.layout.seconds)
         self.layout = moved

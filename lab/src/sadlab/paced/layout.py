@@ -82,15 +82,18 @@ class Layout:
 
     def _chain(self) -> Iterator[tuple[str, list[str], list[Rule]]]:
         links = len(self.seconds) - len(BEFORE_CHAIN)
+        slots = np.cumsum((self.rates[:, 0] * self.seconds)[len(BEFORE_CHAIN) :])
+
+        def download(number: int, requests: int) -> Rule:
+            busy = {"down_use": 0.95, "down_total": round(0.7 * slots[number])}
+            return Rule(DOWNLOAD.first_step, busy, {"requests": requests})
+
         # A download asks for one connection, while tor builds a few circuits. Hardly a page is as
         # busy after so few requests.
         early = [
-            [
-                Rule(DOWNLOAD.first_step, {"down_use": 0.8}, {"requests": 15}),
-                Rule(TAIL, {"silence": 1.25}, {"down_total": 60}),
-            ],
-            [Rule(DOWNLOAD.first_step, {"down_use": 0.7}, {"requests": 25})],
-            [Rule(DOWNLOAD.floor, {"down_total": 2800}, {"requests": 25})],
+            [download(0, 18), Rule(TAIL, {"silence": 1.25}, {"down_total": 60})],
+            [download(1, 38), Rule(DOWNLOAD.first_step, {"down_use": 0.7}, {"requests": 15})],
+            [download(2, 45), Rule(DOWNLOAD.floor, {"down_total": 2800}, {"requests": 20})],
         ]
         old, uploading = {"age": FREE_AGE}, {"up_queue": 100, "up_use": 0.95}
         late = [

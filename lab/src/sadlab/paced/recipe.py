@@ -34,19 +34,19 @@ RECIPES = {
         _layout(
             640, 85, [3.25, 5.5], [7.5, 9, 11, 13, 15.5, 18, 21, 25, 29, 34, 40, 47, 55, 64, 74]
         ),
-        {"time": 0.52, "accuracy": 0.10},
-        {"time": 0.7, "accuracy": 1.5, "alike": 0.3},
+        {"time": 0.56, "accuracy": 0.10},
+        {"time": 0.55, "accuracy": 1.3, "alike": 0.3},
     ),
     "standard": Recipe(
         _layout(
             1110, 135, [3.25, 5.5], [7.5, 9, 10.5, 12, 14, 16.5, 19, 22, 26, 30, 35, 41, 48, 56, 65]
         ),
         {"time": 0.26, "median": 1.47, "p90": 7.4, "accuracy": 0.068, "alike": 0.115},
-        {"time": 1.3, "median": 0.08, "p90": 0.03, "accuracy": 3.5, "alike": 0.5},
+        {"time": 1.5, "median": 0.11, "p90": 0.04, "accuracy": 4.5, "alike": 0.5},
     ),
     "strong": Recipe(
         _layout(1350, 140, [3.25, 5.5, 7.5], [15, 21, 29, 39, 49, 59, 69, 79]),
         {"time": 0.205, "accuracy": 0.033},
-        {"time": 6, "accuracy": 22, "alike": 4},
+        {"time": 7, "accuracy": 28, "alike": 4},
     ),
 }

@@ -26,8 +26,8 @@ NUDGES, NUDGE = 60, 0.1
 RESHAPING, LARGEST_MOVE = 0.04, 0.02
 # Links of the chain within about so many places are nudged alike, which keeps it smooth.
 REACH = 3
-# What the 30 s after an opening may tell.
-MOST_BITS = 16
+# What the 30 s after an opening may tell: 16, with a little to spare.
+MOST_BITS = 15.85
 
 
 class Comparisons(NamedTuple):

@@ -10,8 +10,8 @@ use crate::defense::activity::Activity;
 
 /// Values in an observation.
 pub const OBSERVED: usize = Signal::Reply as usize + 1;
-/// Tor acknowledges so many cells with one.
-const CELLS_PER_SENDME: f32 = 31.0;
+/// Tor acknowledges 31 cells with one. They fill 30 frames, or a little less.
+const FRAMES_PER_SENDME: f32 = 29.7;
 /// The seconds over which recent frames fade to 1/e.
 const FADES: [f32; 3] = [0.3, 1.0, 4.0];
 
@@ -132,7 +132,7 @@ impl Watch {
         let (down, up) = (&mut self.down, &mut self.up);
         let share =
             |real: usize, rate: u16| real as f32 * 1000.0 / (f32::from(rate) * at.ms as f32);
-        let requests = |up: f32, down: f32| (up - down / CELLS_PER_SENDME).max(0.0);
+        let requests = |up: f32, down: f32| (up - down / FRAMES_PER_SENDME).max(0.0);
         let (fading_down, fading_up) = (down.faded(now), up.faded(now));
         let replied_at = down.first_real.unwrap_or(now);
         let observation = Observation([

@@ -12,7 +12,7 @@ from sadlab import _sim, store
 from sadlab.paced.recipe import Recipe
 from sadlab.paced.training import Trainer
 
-STEPS, RULE_STEPS = 180, 40
+STEPS, RULE_STEPS = 160, 40
 # Shares of the steps: the layout moves between the first two, and the pace falls after the third.
 RESHAPES_FROM, RESHAPES_UNTIL, SLOWS_FROM = 0.08, 0.85, 0.6
 # Lessons in which the rule learns from all that the network has met, before it meets its own.

@@ -14,8 +14,8 @@ from sadlab.paced.watcher import Watcher, Worlds
 # A price follows the sum of its budget's past errors slowly. Without a quick answer to the present
 # one as well, it would swing, since the layout too follows slowly.
 PRICE_STEP, PRICE_ANSWER, LARGEST_ERROR = 0.06, 3, 0.15
-# Steps that the figures are averaged over, and that pass before the tables know enough.
-SMOOTHING, WARM_UP = 10, 60
+# Steps that the figures are averaged over, and that pass before prices move.
+SMOOTHING, WARM_UP = 10, 40
 # A visit turns from early to late over this share of its budget.
 LATENESS = 0.4
 
@@ -51,9 +51,8 @@ class Judge:
         added = rollout.seconds - plain.seconds
         loss = rollout.data / plain.data[self.standard].mean()
         loss += self.prices["time"] * added / plain.seconds[self.standard].mean()
-        for name in {"median", "p90"} & self.budgets.keys():
-            limit = self.budgets[name]
-            loss += self.prices[name] * np.tanh((added - limit) / (LATENESS * limit))
+        if median := self.budgets.get("median"):
+            loss += self.prices["median"] * np.tanh((added - median) / (LATENESS * median))
         for name, (part, watcher) in self.watchers.items():
             loss[part] += self.prices[name] * watcher.blame(rollout.paths[part], plain.worlds[name])
         return loss
@@ -64,7 +63,6 @@ class Judge:
             "data": rollout.data[self.standard].sum() / plain.data[self.standard].sum() - 1,
             "time": added.sum() / plain.seconds[self.standard].sum(),
             "median": np.median(added),
-            "p90": np.quantile(added, 0.9),
         }
         for name, (part, watcher) in self.watchers.items():
             measured[name] = watcher.watch(rollout.paths[part], plain.worlds[name])
@@ -79,4 +77,10 @@ class Judge:
         for name, budget in self.budgets.items():
             error = min(max(self.reached[name] / budget - 1, -LARGEST_ERROR), LARGEST_ERROR)
             change, self.errors[name] = error - self.errors[name], error
-            self.prices[name] *= math.exp(PRICE_STEP * error + PRICE_ANSWER * change)
+            factor = math.exp(PRICE_STEP * error + PRICE_ANSWER * change)
+            if name == "data":
+                # Bytes are the unit, so they grow dearer by leaks growing cheaper.
+                for leak in self.watchers:
+                    self.prices[leak] /= factor
+            else:
+                self.prices[name] *= factor

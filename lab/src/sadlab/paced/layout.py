@@ -85,15 +85,18 @@ class Layout:
         slots = np.cumsum((self.rates[:, 0] * self.seconds)[len(BEFORE_CHAIN) :])
 
         def download(number: int, requests: int) -> Rule:
-            busy = {"down_use": 0.95, "down_total": round(0.7 * slots[number])}
-            return Rule(DOWNLOAD.first_step, busy, {"requests": requests})
+            busy = {"down_use": 0.96, "down_total": round(0.88 * slots[number])}
+            few = {"requests": round(requests * min(1, self.rates[len(BEFORE_CHAIN), 0] / 1000))}
+            return Rule(DOWNLOAD.first_step, busy, few)
 
-        # A download asks for one connection, while tor builds a few circuits. Hardly a page is as
-        # busy after so few requests.
+        # A download asks for one connection, while tor builds a few circuits. Each page that is
+        # as busy after so few requests stands out, so these are as strict as downloads allow.
+        exchange = Rule(TAIL, {"silence": 1.25}, {"down_total": 60})
+        circuits = Rule(TAIL, {"requests": 30}, {"down_total": 60})
         early = [
-            [download(0, 18), Rule(TAIL, {"silence": 1.25}, {"down_total": 60})],
-            [download(1, 38), Rule(DOWNLOAD.first_step, {"down_use": 0.7}, {"requests": 15})],
-            [download(2, 45), Rule(DOWNLOAD.floor, {"down_total": 2800}, {"requests": 20})],
+            [download(0, 15), exchange, circuits],
+            [download(1, 30)],
+            [download(2, 42), Rule(DOWNLOAD.floor, {"down_total": 2800}, {"requests": 10})],
         ]
         old, uploading = {"age": FREE_AGE}, {"up_queue": 100, "up_use": 0.95}
         late = [

@@ -10,11 +10,7 @@ from sadlab.paced.layout import FASTEST_START, Layout
 
 @dataclass(frozen=True)
 class Recipe:
-    """`time`, `median` and `p90` are costs. `accuracy` and `alike` are the forgetful table's.
-
-    That table names about a quarter fewer sites than the exact one. A few giant pages make `time`
-    and `p90` higher in training than on most sets of 100 sites. A price is in mean pages' bytes.
-    """
+    """Budgets are costs on the training pages. A price is in mean pages' own bytes."""
 
     layout: Layout
     budgets: Mapping[str, float]
@@ -31,22 +27,20 @@ def _layout(down: int, up: int, shared: Sequence[float], exits: Sequence[float])
 
 RECIPES = {
     "light": Recipe(
-        _layout(
-            640, 85, [3.25, 5.5], [7.5, 9, 11, 13, 15.5, 18, 21, 25, 29, 34, 40, 47, 55, 64, 74]
-        ),
-        {"time": 0.56, "accuracy": 0.10},
-        {"time": 0.55, "accuracy": 1.3, "alike": 0.3},
+        _layout(660, 80, [3.25, 5.5], [8, 10.25, 13, 16, 20, 25, 31, 38, 46, 55, 65, 75]),
+        {"data": 0.67, "time": 0.59},
+        {"time": 0.4, "accuracy": 1.3, "alike": 0.2},
     ),
     "standard": Recipe(
         _layout(
-            1110, 135, [3.25, 5.5], [7.5, 9, 10.5, 12, 14, 16.5, 19, 22, 26, 30, 35, 41, 48, 56, 65]
+            1110, 130, [3.25, 5.5], [7.5, 9, 10.5, 12, 14, 16.5, 19, 22, 26, 31, 37, 45, 54, 64]
         ),
-        {"time": 0.26, "median": 1.47, "p90": 7.4, "accuracy": 0.068, "alike": 0.115},
-        {"time": 1.5, "median": 0.11, "p90": 0.04, "accuracy": 4.5, "alike": 0.5},
+        {"data": 1.15, "time": 0.25, "median": 1.48},
+        {"time": 1.6, "median": 0.08, "accuracy": 2.8, "alike": 0.5},
     ),
     "strong": Recipe(
-        _layout(1350, 140, [3.25, 5.5, 7.5], [15, 21, 29, 39, 49, 59, 69, 79]),
-        {"time": 0.205, "accuracy": 0.033},
-        {"time": 7, "accuracy": 28, "alike": 4},
+        _layout(1330, 140, [3.25, 5.5, 7.5], [15, 21, 29, 39, 49, 59, 69, 79]),
+        {"data": 2.05, "time": 0.2},
+        {"time": 5, "accuracy": 22, "alike": 3},
     ),
 }

@@ -1,4 +1,4 @@
-"""Fits a layout and a picker together, for the least data within a level's other budgets."""
+"""Fits a layout and a picker together, for the least leak within a level's budgets."""
 
 from collections import deque
 from dataclasses import replace

@@ -27,16 +27,16 @@ def _layout(down: int, up: int, shared: Sequence[float], exits: Sequence[float])
 
 RECIPES = {
     "light": Recipe(
-        _layout(660, 80, [3.25, 5.5], [8, 10.25, 13, 16, 20, 25, 31, 38, 46, 55, 65, 75]),
-        {"data": 0.67, "time": 0.59},
-        {"time": 0.4, "accuracy": 1.3, "alike": 0.2},
+        _layout(630, 80, [3.25, 5.5], [8, 10.25, 13, 16, 20, 25, 31, 38, 46, 55, 65, 75]),
+        {"data": 0.77, "time": 0.58},
+        {"time": 0.28, "accuracy": 0.9, "alike": 0.15},
     ),
     "standard": Recipe(
         _layout(
-            1110, 130, [3.25, 5.5], [7.5, 9, 10.5, 12, 14, 16.5, 19, 22, 26, 31, 37, 45, 54, 64]
+            1130, 130, [3.25, 5.5], [7.5, 9, 10.5, 12, 14, 16.5, 19, 22, 26, 31, 37, 45, 54, 64]
         ),
-        {"data": 1.15, "time": 0.25, "median": 1.48},
-        {"time": 1.6, "median": 0.08, "accuracy": 2.8, "alike": 0.5},
+        {"data": 1.23, "time": 0.242, "median": 1.45},
+        {"time": 1.8, "median": 0.11, "accuracy": 3.8, "alike": 0.5},
     ),
     "strong": Recipe(
         _layout(1330, 140, [3.25, 5.5, 7.5], [15, 21, 29, 39, 49, 59, 69, 79]),

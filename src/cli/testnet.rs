@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::error::Error;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,7 +17,13 @@ use tokio::sync::oneshot;
 
 use sad_infer::ModelSettings;
 use sad_proto::defense::Profile;
-use sad_testnet::{Access, BridgeOptions, ClientNode, Network, NetworkOptions, Programs, Shape};
+use sad_testnet::{
+    Access, BridgeNode, BridgeOptions, ClientNode, ClientOptions, Network, NetworkOptions,
+    Programs, Shape,
+};
+
+/// Enough for several pairs of conflux legs that share only their exit.
+const RELAYS_FOR_DEFAULTS: u8 = 7;
 
 /// The flags of `sad-pt testnet`.
 #[derive(clap::Args)]
@@ -27,6 +34,22 @@ pub struct Args {
     /// An empty folder in which the nodes' files stay [default: a temporary one]
     #[arg(long, value_name = "FOLDER")]
     dir: Option<PathBuf>,
+    /// The sad-pt that bridge and clients run [default: this one]
+    #[arg(long, value_name = "PROGRAM")]
+    transport: Option<PathBuf>,
+    /// Relays beside the authority [default: 2, or 7 with --tor-defaults]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u8).range(2..))]
+    relays: Option<u8>,
+    /// Leave the clients' conflux and learned circuit timeout on
+    #[arg(long)]
+    tor_defaults: bool,
+    /// Give each client a control socket
+    #[arg(long)]
+    control: bool,
+    /// Start a bridge that reaches relays through the HTTP proxy at this port of 127.0.0.1; with
+    /// several, the clients take the bridges in turn
+    #[arg(long = "bridge-via", value_name = "PORT")]
+    proxy_ports: Vec<u16>,
     /// One-way delay of each connection to a relay
     #[arg(long, value_name = "MS", default_value_t = 0)]
     relay_delay: u16,
@@ -115,38 +138,56 @@ pub(super) fn until_interrupted<T>(
 }
 
 async fn serve(args: Args) -> Result<(), Box<dyn Error>> {
-    let programs = Programs::find(args.tor.as_deref(), &env::current_exe()?)?;
+    let transport = args.transport.map_or_else(env::current_exe, Ok)?;
+    let programs = Programs::find(args.tor.as_deref(), &transport)?;
     let progress = |step: &str| eprintln!("{step}");
     let options = NetworkOptions {
         relay_delay: Duration::from_millis(args.relay_delay.into()),
         folder: args.dir,
     };
-    let network = Network::boot(programs.clone(), &options, progress).await?;
+    let relays = args.relays.unwrap_or(match args.tor_defaults {
+        true => RELAYS_FOR_DEFAULTS,
+        false => Network::FEWEST_RELAYS,
+    });
+    let mut network =
+        Network::boot_with_relays(programs.clone(), &options, relays, progress).await?;
+    network.configure_clients(ClientOptions {
+        tor_defaults: args.tor_defaults,
+        control: args.control,
+    });
+    let network = Arc::new(network);
+
     progress("Starting the bridge");
-    let bridge = network
-        .add_bridge(&BridgeOptions {
-            models: args.models,
-            settings: args.settings,
-            obfs4: args.obfs4,
-        })
-        .await?;
+    let options = BridgeOptions {
+        models: args.models,
+        settings: args.settings,
+        obfs4: args.obfs4,
+        via: None,
+    };
+    let bridges = start_bridges(&network, &options, &args.proxy_ports).await?;
+    let bridge = &bridges[0];
 
     progress("Starting the clients");
-    let (network, bridge) = (Arc::new(network), Arc::new(bridge));
     let link = Shape {
         delay: Duration::from_millis(args.link_delay.into()),
         kbit: args.link_rate,
         ..Shape::default()
     };
-    let start = |access| {
-        let (network, bridge) = (Arc::clone(&network), Arc::clone(&bridge));
+    let start = |(access, bridge)| {
+        let (network, bridge) = (Arc::clone(&network), Arc::clone(bridge));
         tokio::spawn(async move { network.add_client(&bridge, access, link).await })
     };
     let (mut clients, mut endpoints) = (Vec::new(), Vec::new());
-    for starting in args.clients.into_iter().map(start).collect::<Vec<_>>() {
+    let wanted = args.clients.into_iter().zip(bridges.iter().cycle());
+    for starting in wanted.map(start).collect::<Vec<_>>() {
         let client = starting.await??;
         let tap = client.folder().join("tap");
-        endpoints.push(json!({ "socks": client.socks(), "folder": client.folder(), "tap": tap }));
+        endpoints.push(json!({
+            "socks": client.socks(),
+            "control": client.control(),
+            "folder": client.folder(),
+            "tap": tap,
+        }));
         clients.push((client, BufWriter::new(File::create(tap)?)));
     }
     let ready = json!({
@@ -164,6 +205,25 @@ async fn serve(args: Args) -> Result<(), Box<dyn Error>> {
         }
         tokio::time::sleep(Duration::from_millis(250)).await;
     }
+}
+
+/// One behind each proxy, or a single one with none.
+async fn start_bridges(
+    network: &Arc<Network>,
+    options: &BridgeOptions,
+    proxy_ports: &[u16],
+) -> Result<Vec<Arc<BridgeNode>>, Box<dyn Error>> {
+    let start = |place| {
+        let (network, mut options) = (Arc::clone(network), options.clone());
+        let port: Option<&u16> = proxy_ports.get(place);
+        options.via = port.map(|&port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
+        tokio::spawn(async move { network.add_bridge(&options).await })
+    };
+    let mut bridges = Vec::new();
+    for starting in (0..proxy_ports.len().max(1)).map(start).collect::<Vec<_>>() {
+        bridges.push(Arc::new(starting.await??));
+    }
+    Ok(bridges)
 }
 
 /// One line each: Unix time, then bytes, negative when they go to the client.

@@ -19,6 +19,8 @@ pub struct BridgeOptions {
     pub settings: Vec<String>,
     /// obfs4proxy, if the bridge should serve obfs4 too.
     pub obfs4: Option<PathBuf>,
+    /// An HTTP proxy through which it connects to relays, and which can so shape its circuits.
+    pub via: Option<SocketAddr>,
 }
 
 /// A bootstrapped bridge.
@@ -52,6 +54,9 @@ impl Network {
             ],
         )
         .replace("127.0.0.1:auto", &or_address.to_string());
+        if let Some(proxy) = options.via {
+            lines += &format!("HTTPSProxy {proxy}\n");
+        }
         let settings = settings(&node, options)?;
         if !settings.is_empty() {
             lines += &format!("ServerTransportOptions sad {}\n", settings.join(" "));

@@ -1,7 +1,7 @@
 //! A client, configured by the client section of `torrc.example`, with an observer on its link.
 
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::bridge::BridgeNode;
 use super::error::TestnetError;
@@ -24,8 +24,18 @@ pub enum Access {
     Plain,
 }
 
+/// What all of a network's clients share.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ClientOptions {
+    /// Leaves conflux and the learned circuit timeout on. They need more than the fewest relays.
+    pub tor_defaults: bool,
+    /// Opens a control socket in each client's folder, which only its owner can enter.
+    pub control: bool,
+}
+
 /// A bootstrapped client.
 pub struct ClientNode {
+    control: Option<PathBuf>,
     node: Node,
     socks: SocketAddr,
     tap: Tap,
@@ -46,7 +56,7 @@ impl Network {
         let shape = shape.into();
         let open = |target| Shaper::open(target, shape, Some(tap.clone()));
         let fingerprint = &bridge.fingerprint;
-        let (link, lines) = match access {
+        let (link, mut lines) = match access {
             Access::Sad(profile) => {
                 let link = open(bridge.address)?;
                 // The default is what a line without arguments gets.
@@ -84,6 +94,10 @@ impl Network {
                 (link, lines)
             }
         };
+        let control = (self.client_options.control).then(|| node.folder.join("control"));
+        if let Some(path) = &control {
+            lines += &format!("ControlSocket {}\n", path.display());
+        }
         let socks = free_address()?;
         node.start(&format!(
             "{}SocksPort {socks}\n{lines}",
@@ -91,6 +105,7 @@ impl Network {
         ))?;
         node.bootstrapped().await?;
         Ok(ClientNode {
+            control,
             node,
             socks,
             tap,
@@ -103,6 +118,11 @@ impl ClientNode {
     /// tor's SOCKS port.
     pub fn socks(&self) -> SocketAddr {
         self.socks
+    }
+
+    /// tor's control socket, if it has one.
+    pub fn control(&self) -> Option<&Path> {
+        self.control.as_deref()
     }
 
     /// The observer on the link to the bridge.

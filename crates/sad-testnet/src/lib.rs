@@ -17,7 +17,7 @@ mod torrc;
 pub mod web;
 
 pub use bridge::{BridgeNode, BridgeOptions};
-pub use client::{Access, ClientNode};
+pub use client::{Access, ClientNode, ClientOptions};
 pub use error::TestnetError;
 pub use network::{Authority, Network, NetworkOptions};
 pub use programs::Programs;

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
+use super::client::ClientOptions;
 use super::error::TestnetError;
 use super::loopback::free_address;
 use super::node::{Group, Node};
@@ -27,8 +28,9 @@ pub struct NetworkOptions {
     pub folder: Option<PathBuf>,
 }
 
-/// A running authority and two relays, all three of them exits.
+/// A running authority and its relays, all of them exits.
 pub struct Network {
+    pub(super) client_options: ClientOptions,
     pub(super) programs: Programs,
     group: Arc<Group>,
     folder: PathBuf,
@@ -53,14 +55,28 @@ pub struct Authority {
 }
 
 impl Network {
+    /// The fewest relays that make a circuit, beside the authority.
+    pub const FEWEST_RELAYS: u8 = 2;
+
     /// Makes keys, starts the relays and waits for a consensus. `progress` hears of each step.
     pub async fn boot(
         programs: Programs,
         options: &NetworkOptions,
         progress: impl Fn(&str),
     ) -> Result<Self, TestnetError> {
+        Self::boot_with_relays(programs, options, Self::FEWEST_RELAYS, progress).await
+    }
+
+    /// The same, with so many relays beside the authority.
+    pub async fn boot_with_relays(
+        programs: Programs,
+        options: &NetworkOptions,
+        relay_count: u8,
+        progress: impl Fn(&str),
+    ) -> Result<Self, TestnetError> {
         let (folder, temporary) = prepare_folder(options.folder.as_deref())?;
         let mut network = Self {
+            client_options: ClientOptions::default(),
             programs,
             group: Arc::new(Group::new()?),
             folder,
@@ -89,7 +105,7 @@ impl Network {
         } = &network.authority;
         network.common = torrc::common(*or_port, directory, v3_identity, fingerprint);
 
-        progress("Starting the authority and two relays");
+        progress(&format!("Starting the authority and {relay_count} relays"));
         let authority_lines = network.server_lines() + &exit;
         authority.start(&(authority_lines.clone() + &torrc::authority(directory, false)))?;
         authority
@@ -97,10 +113,12 @@ impl Network {
                 node.read("log").contains("Bootstrapped 0%").then_some(())
             })
             .await?;
-        let mut relays = [network.node("relay")?, network.node("relay")?];
-        for relay in &mut relays {
+        let mut relays = Vec::new();
+        for _ in 0..relay_count {
+            let mut relay = network.node("relay")?;
             let (_, exit) = network.exit_lines(options.relay_delay)?;
             relay.start(&(network.server_lines() + &exit))?;
+            relays.push(relay);
         }
         for member in relays.iter().chain([&authority]) {
             let entry = format!("router {} ", member.name);
@@ -121,10 +139,10 @@ impl Network {
             node.read("cached-microdesc-consensus")
                 .matches("\nr ")
                 .count()
-                == 3
+                == relays.len() + 1
         };
         authority
-            .wait_for("list three relays", |node| published(node).then_some(()))
+            .wait_for("list every relay", |node| published(node).then_some(()))
             .await?;
         for relay in &relays {
             relay.reload().await?;
@@ -134,7 +152,16 @@ impl Network {
 
     /// The torrc lines that put a client on this network and keep it from polling the directory.
     pub fn client_lines(&self) -> String {
-        self.common.clone() + torrc::CLIENT
+        let lines = self.common.clone() + torrc::CLIENT;
+        match self.client_options.tor_defaults {
+            true => lines,
+            false => lines + torrc::FEW_CIRCUITS,
+        }
+    }
+
+    /// For the clients that join from now on.
+    pub fn configure_clients(&mut self, options: ClientOptions) {
+        self.client_options = options;
     }
 
     /// The network's only authority.

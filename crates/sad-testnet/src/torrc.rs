@@ -10,13 +10,17 @@ const EXAMPLE: &str = include_str!("../../../torrc.example");
 const VOTING_INTERVAL: u64 = 1800;
 
 /// What any client of the network needs, beside [`common`].
-///
-/// Three relays are too few for the two paths of conflux, and tor would try to build them for ever.
 pub(super) const CLIENT: &str = "\
 TestingBridgeDownloadInitialDelay 10800
+MapAddress *.test 127.0.0.1
+";
+
+/// Keeps a client from building circuits that nobody asked for.
+///
+/// Three relays are too few for the two paths of conflux, and tor would try to build them for ever.
+pub(super) const FEW_CIRCUITS: &str = "\
 LearnCircuitBuildTimeout 0
 ConfluxEnabled 0
-MapAddress *.test 127.0.0.1
 ";
 
 /// One `## ` section of `torrc.example`, with its placeholders filled in.

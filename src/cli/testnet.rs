@@ -46,8 +46,8 @@ pub struct Args {
     /// Give each client a control socket
     #[arg(long)]
     control: bool,
-    /// Start a bridge that reaches relays through the HTTP proxy at this port of 127.0.0.1; with
-    /// several, the clients take the bridges in turn
+    /// Start a bridge that reaches relays through a proxy at this port of 127.0.0.1 (tor's
+    /// TCPProxy); with several, the clients take the bridges in turn
     #[arg(long = "bridge-via", value_name = "PORT")]
     proxy_ports: Vec<u16>,
     /// One-way delay of each connection to a relay

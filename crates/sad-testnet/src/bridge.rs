@@ -19,7 +19,9 @@ pub struct BridgeOptions {
     pub settings: Vec<String>,
     /// obfs4proxy, if the bridge should serve obfs4 too.
     pub obfs4: Option<PathBuf>,
-    /// An HTTP proxy through which it connects to relays, and which can so shape its circuits.
+    /// A proxy through which it connects to relays, and which can so shape its circuits.
+    ///
+    /// It hears HAProxy's one line. With any other kind, tor would end the bridge's transports.
     pub via: Option<SocketAddr>,
 }
 
@@ -55,7 +57,7 @@ impl Network {
         )
         .replace("127.0.0.1:auto", &or_address.to_string());
         if let Some(proxy) = options.via {
-            lines += &format!("HTTPSProxy {proxy}\n");
+            lines += &format!("TCPProxy haproxy {proxy}\n");
         }
         let settings = settings(&node, options)?;
         if !settings.is_empty() {

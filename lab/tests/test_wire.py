@@ -37,10 +37,10 @@ def test_a_recording_resumes_only_with_the_same_setup(tmp_path):
     assert recording.visits() == [visit(page=1)]
 
 
-def test_frames_are_counted_however_reads_split_them():
-    seen = visit(seconds=[0, 1, 2, 3], signed_bytes=[FRAME_BYTES, -600, 2 * FRAME_BYTES, -536])
-    assert to_traces([seen], "paced").direction.tolist() == [1, -1, 1, 1, -1]
-    assert to_traces([seen], "plain").time.tolist() == [0, 0, 1, 1, 2, 2, 2, 3]
+def test_records_become_their_slots_and_other_bytes_the_slots_that_they_fill():
+    seen = visit(seconds=[0, 1, 2, 3], signed_bytes=[FRAME_BYTES, -1656, 2 * FRAME_BYTES, -536])
+    assert to_traces([seen], "paced").direction.tolist() == [1, -1, -1, -1, 1, 1, -1]
+    assert to_traces([seen], "plain").time.tolist() == [0, 0, 1, 1, 1, 1, 2, 2, 2, 3]
 
 
 def test_the_tap_waits_for_quiet_and_for_whole_lines(tmp_path, monkeypatch):
@@ -58,18 +58,31 @@ def test_the_tap_waits_for_quiet_and_for_whole_lines(tmp_path, monkeypatch):
     assert observer.take(start) == ([2.0], [-1072])
 
 
+def test_the_tap_gives_up_on_a_link_that_stays_busy(tmp_path, monkeypatch):
+    monkeypatch.setattr(tap, "QUIET_SECONDS", 0.5)
+    monkeypatch.setattr(tap, "PATIENCE_SECONDS", 1.0)
+    path = tmp_path / "tap"
+    path.write_text(f"{time.time()}\t536\n")
+    observer = tap.Tap(path)
+    assert not observer.is_busy()
+    with path.open("a") as file:
+        file.writelines(f"{time.time() + tenths / 10}\t568\n" for tenths in range(600))
+    assert observer.is_busy()
+    assert asyncio.run(observer.wait_for_quiet()) is False
+
+
 def test_a_predicted_load_ends_with_the_last_cell_before_the_load_event():
     seen = visit(seconds=[0, 1, 3], signed_bytes=[1, -1, -1], load_seconds=1.5)
     simulated = Traces(
         direction=np.array([1, -1, -1, -1], np.int8),
-        time=np.array([0, 1, 1.25, 9], np.float32),
+        time=np.array([0, 1.25, 1.25, 9], np.float32),
         offsets=np.array([0, 4]),
         label=np.zeros(1, np.int32),
         real=np.array([True, False, True, True]),
     )
     prediction = costs.predicted([seen], to_traces([seen], "plain"), simulated)
     assert prediction.load_seconds.tolist() == [1.75]
-    assert prediction.link_bytes.tolist() == [4 * FRAME_BYTES]
+    assert prediction.link_bytes.tolist() == [2 * FRAME_BYTES + (FRAME_BYTES + 536 + 16)]
 
 
 def test_folds_test_each_load_once_and_never_learn_from_it():
@@ -96,11 +109,15 @@ def test_the_report_tells_a_leaking_route_from_one_that_hides(tmp_path):
 
 def test_a_transfer_is_compared_with_the_first_route_in_its_direction():
     made = {
-        ("download", "obfs4"): [bulk.Transfer(10, 2_000_000)],
-        ("upload", "obfs4"): [bulk.Transfer(4, 1_000_000)],
-        ("upload", "paced"): [bulk.Transfer(2, 1_000_000), bulk.Transfer(4, 2_000_000)],
+        ("download", "obfs4"): [bulk.Transfer(10**6, 10, 2_000_000, 1_000_000)],
+        ("upload", "obfs4"): [bulk.Transfer(10**6, 2, 1_000_000, 1_000_000)],
+        ("upload", "paced"): [
+            bulk.Transfer(10**6, 2, 1_000_000, 1_000_000, timeouts=2),
+            bulk.Transfer(10**6, 6, 2_000_000, 1_000_000, quiet=False),
+        ],
     }
-    assert "| upload | paced | 2.0, 4.0 | 75% | 1.5 | +50% |" in bulk.summary(made, "obfs4")
+    row = "| upload, 1 MB | paced | 2.0, 6.0 | 2.00 | 2.0 | 1.5 | +50% | 2 | 1 |"
+    assert row in bulk.summary(made, "obfs4")
 
 
 def test_a_long_run_shows_growth_and_counts_lone_frames_apart():
@@ -158,7 +175,7 @@ def test_a_capture_starts_only_in_a_new_namespace():
     not (os.environ.get("SAD_LAB_WIRE") and shutil.which("chromium-headless-shell")),
     reason="takes minutes: set SAD_LAB_WIRE=1, with tor and chromium-headless-shell at hand",
 )
-def test_a_real_browser_is_seen_as_whole_frames(tmp_path):
+def test_a_real_browser_is_seen_with_its_padding(tmp_path):
     for name, size in (("a.html", 10_000), ("b.html", 200_000)):
         (tmp_path / name).write_text(f"<!--{'x' * size}-->")
     (tmp_path / "pages.txt").write_text("a.html\nb.html\n")
@@ -168,4 +185,4 @@ def test_a_real_browser_is_seen_as_whole_frames(tmp_path):
     seen = json.loads((tmp_path / "out/paced/1-0.json").read_text())
     assert seen["body_bytes"] == 200_007
     assert seen["load_seconds"] > 2 * SETUP.circuit_rtt
-    assert sum(map(abs, seen["signed_bytes"])) % FRAME_BYTES == 0
+    assert sum(map(abs, seen["signed_bytes"])) > 1.2 * seen["body_bytes"]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sadlab.traces import DOWN, Traces
-from sadlab.wire.visits import FRAME_BYTES, Visit
+from sadlab.traces import DOWN, UP, Traces
+from sadlab.wire.visits import FRAME_BYTES, PAYLOAD_BYTES, TAG_BYTES, Visit
 
 Values = NDArray[np.float64]
 
@@ -45,7 +45,17 @@ def predicted(visits: Sequence[Visit], plain: Traces, simulated: Traces) -> Cost
         recorded, replayed = (_real_down_times(traces, index) for traces in (plain, simulated))
         last = max(0, int(np.count_nonzero(recorded <= visit.load_seconds)) - 1)
         load_seconds.append(visit.load_seconds + float(replayed[last] - recorded[last]))
-    return Costs(FRAME_BYTES * simulated.lengths.astype(np.float64), np.array(load_seconds))
+    link_bytes = [_record_bytes(simulated.select([index])) for index in range(len(visits))]
+    return Costs(np.array(link_bytes, np.float64), np.array(load_seconds))
+
+
+def _record_bytes(load: Traces) -> int:
+    """The slots that leave one end at one time are one record."""
+    time = load.require_time("the wire")
+    slots = np.concatenate(
+        [np.unique(time[load.direction == way], return_counts=True)[1] for way in (UP, DOWN)]
+    )
+    return int((FRAME_BYTES + PAYLOAD_BYTES * (slots - 1) + TAG_BYTES * (slots > 1)).sum())
 
 
 def _real_down_times(traces: Traces, index: int) -> NDArray[np.float32]:

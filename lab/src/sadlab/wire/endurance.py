@@ -1,4 +1,4 @@
-"""An idle tor, a chat and a steady stream, side by side for a long time."""
+"""An idle tor, a chat, keystrokes and a steady stream, side by side for a long time."""
 
 import asyncio
 import random
@@ -13,11 +13,15 @@ from tqdm import trange
 
 from sadlab.report.page import table
 from sadlab.wire.network import TorClient, isolated_main, private_network
+from sadlab.wire.settling import settle
 from sadlab.wire.streams import open_stream
 from sadlab.wire.visits import FRAME_BYTES
 
 CHAT_MEAN_GAP = 15.0
 CHAT_BYTES = (50, 400)
+KEYSTROKE_GAPS = (1.0, 20.0)
+# As ssh sends one.
+KEYSTROKE_BYTES = 36
 # 1 Mbit/s.
 STREAM_GAP, STREAM_BYTES = 0.1, 12_500
 # No other bytes pass this close to a lone frame.
@@ -28,6 +32,7 @@ LONE_SECONDS = 0.5
 class Job:
     testnet: list[str]
     routes: list[str]
+    uses: list[str]
     minutes: int
 
 
@@ -35,6 +40,8 @@ class Message(NamedTuple):
     due: float
     upstream: bool
     size: int
+    # The far end sends it back, and its delay is the round trip. All of a use's are, or none.
+    echoed: bool = False
 
 
 def chat(seconds: float) -> Iterator[Message]:
@@ -44,12 +51,25 @@ def chat(seconds: float) -> Iterator[Message]:
         due += rng.expovariate(1 / CHAT_MEAN_GAP)
 
 
+def keystrokes(seconds: float) -> Iterator[Message]:
+    rng, due = random.Random(0), 0.0
+    while due < seconds:
+        yield Message(due, True, KEYSTROKE_BYTES, echoed=True)
+        due += rng.uniform(*KEYSTROKE_GAPS)
+
+
 def stream(seconds: float) -> Iterator[Message]:
     for number in range(round(seconds / STREAM_GAP)):
         yield Message(number * STREAM_GAP, False, STREAM_BYTES)
 
 
-USES = {"idle": lambda _: (), "chat": chat, "stream": stream}
+def nothing(seconds: float) -> Iterator[Message]:
+    return iter(())
+
+
+# An idle tor that has yet to learn its circuit timeout, and builds test circuits.
+NEW_TOR = "new"
+USES = {"idle": nothing, NEW_TOR: nothing, "chat": chat, "echo": keystrokes, "stream": stream}
 
 
 @dataclass(frozen=True)
@@ -78,6 +98,8 @@ class Outcome:
 async def use(client: TorClient, messages: list[Message], seconds: float) -> Outcome:
     """Messages are sent when they are due, whether or not the earlier ones have arrived."""
     lanes = await open_stream(client.socks) if messages else ()
+    if messages:
+        await client.tap.wait_for_quiet()
     start = time.time()
     delays = [0.0] * len(messages)
 
@@ -90,6 +112,9 @@ async def use(client: TorClient, messages: list[Message], seconds: float) -> Out
                     lane.writer.write(content)
                 else:
                     await lane.expect(content)
+                    if message.echoed:
+                        lanes[upstream].writer.write(content)
+                        await lanes[upstream].expect(content)
                     delays[number] = time.time() - start - message.due
 
     async with asyncio.TaskGroup() as tasks:
@@ -112,13 +137,13 @@ def summary(outcomes: dict[tuple[str, str], Outcome]) -> str:
         if outcome.delays:
             quarter = -(-len(outcome.delays) // 4)
             parts = (outcome.delays, outcome.delays[:quarter], outcome.delays[-quarter:])
-            values = [*map(np.median, parts), *np.percentile(outcome.delays, [99, 100])]
+            values = [*map(np.median, parts), *np.percentile(outcome.delays, [90, 100])]
             delays.append([*key, f"{len(outcome.delays):,}", *(f"{value:.2f}" for value in values)])
     names, quarters = ["Use", "Route"], ["First quarter", "Last quarter"]
     return "\n\n".join(
         [
             table([*names, "MB an hour", *quarters, "In lone frames"], traffic),
-            table([*names, "Messages", "Median delay, s", *quarters, "99%", "Longest"], delays),
+            table([*names, "Messages", "Median delay, s", *quarters, "90%", "Longest"], delays),
         ]
     )
 
@@ -126,13 +151,20 @@ def summary(outcomes: dict[tuple[str, str], Outcome]) -> str:
 async def _measure(fields: dict[str, Any], scratch: Path) -> None:
     job = Job(**fields)
     seconds = 60 * job.minutes
-    names = [name for name in USES for _ in job.routes]
+    names = [name for name in job.uses for _ in job.routes]
+
+    async def run(name: str, client: TorClient) -> Outcome:
+        if name != NEW_TOR:
+            await settle(client)
+            await client.tap.wait_for_quiet()
+        return await use(client, [*USES[name](seconds)], seconds)
+
     async with (
-        private_network(job.testnet, job.routes * len(USES), scratch) as clients,
+        private_network(job.testnet, job.routes * len(job.uses), scratch) as clients,
         asyncio.TaskGroup() as tasks,
     ):
         running = {
-            (name, client.route): tasks.create_task(use(client, [*USES[name](seconds)], seconds))
+            (name, client.route): tasks.create_task(run(name, client))
             for name, client in zip(names, clients, strict=True)
         }
         for _ in trange(job.minutes, unit="minute", disable=None):

@@ -13,7 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from sadlab.errors import LabError
+from sadlab.wire.control import Control
 from sadlab.wire.isolation import cancel_when_orphaned, raise_loopback
+from sadlab.wire.tally import Tally
 from sadlab.wire.tap import Tap
 from sadlab.wire.visits import ROUTES
 
@@ -25,6 +27,8 @@ class TorClient:
     route: str
     socks: str
     tap: Tap
+    control: Control
+    tally: Tally
 
 
 @asynccontextmanager
@@ -32,7 +36,7 @@ async def private_network(
     testnet: Sequence[str], routes: Sequence[str], scratch: Path
 ) -> AsyncIterator[list[TorClient]]:
     """One client for each of `routes`. `testnet` is the command, with its programs and delays."""
-    command = [*testnet, f"--dir={scratch / 'network'}"]
+    command = [*testnet, "--control", f"--dir={scratch / 'network'}"]
     for route in routes:
         arguments = " ".join(f"{key}={value}" for key, value in ROUTES[route].items())
         command.append(f"--client={arguments or route}")
@@ -48,12 +52,17 @@ async def private_network(
         raise LabError("the private network ended")
 
     async with asyncio.TaskGroup() as tasks:
-        watcher = tasks.create_task(watch())
-        yield [
-            TorClient(route, endpoint["socks"], Tap(Path(endpoint["tap"])))
-            for route, endpoint in zip(routes, json.loads(ready)["clients"], strict=True)
-        ]
-        watcher.cancel()
+        watchers, clients = [tasks.create_task(watch())], []
+        for route, endpoint in zip(routes, json.loads(ready)["clients"], strict=True):
+            control = Control(*await asyncio.open_unix_connection(endpoint["control"]))
+            control.listeners.append(tally := Tally())
+            watchers.append(tasks.create_task(control.listen()))
+            await control.subscribe()
+            tap = Tap(Path(endpoint["tap"]))
+            clients.append(TorClient(route, endpoint["socks"], tap, control, tally))
+        yield clients
+        for watcher in watchers:
+            watcher.cancel()
 
 
 def isolated_main(measure: Callable[[dict[str, Any], Path], Coroutine[Any, Any, None]]) -> None:

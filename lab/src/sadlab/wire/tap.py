@@ -6,6 +6,10 @@ from pathlib import Path
 
 # Longer than the engine's gap for a lone frame, so that each visit finds the link at rest.
 QUIET_SECONDS = 2.0
+# The most keepalives that tor's two ends send in that time.
+KEEPALIVES = 4
+# tor's own traffic can keep a link from ever going quiet.
+PATIENCE_SECONDS = 120.0
 # The file is written four times a second.
 WRITE_LAG = 0.3
 
@@ -16,14 +20,23 @@ class Tap:
         self._read_to = 0
         self._sightings: list[tuple[float, int]] = []
 
-    async def wait_for_quiet(self) -> None:
-        """Until nothing has passed for `QUIET_SECONDS`, counting from now at the earliest."""
-        last = time.time()
+    def is_busy(self) -> bool:
+        """Whether more has just passed than tor's keepalives would explain."""
+        self._catch_up()
+        since = time.time() - QUIET_SECONDS
+        return sum(at > since for at, _ in self._sightings[-KEEPALIVES - 1 :]) > KEEPALIVES
+
+    async def wait_for_quiet(self) -> bool:
+        """Until nothing has passed for `QUIET_SECONDS`, counting from now. False if it gave up."""
+        last = began = time.time()
         while (left := last + QUIET_SECONDS + WRITE_LAG - time.time()) > 0:
+            if last - began > PATIENCE_SECONDS:
+                return False
             await asyncio.sleep(left)
             self._catch_up()
             if self._sightings:
                 last = max(last, self._sightings[-1][0])
+        return True
 
     def take(self, start: float) -> tuple[list[float], list[int]]:
         """Seconds and signed bytes since the Unix time `start`. Forgets everything."""

@@ -7,7 +7,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,9 +16,11 @@ from sadlab.store import replacing
 from sadlab.traces import DOWN, UP, Traces, offsets_of
 
 FORMAT_VERSION = 1
-# A frame of ours on the wire, and the most of tor's stream that it carries.
+# A record of ours with one slot, and the most of tor's stream that a slot carries.
 FRAME_BYTES = 568
 PAYLOAD_BYTES = 536
+# A record's further slots share one more tag.
+TAG_BYTES = 16
 # Each route, with its bridge-line arguments if it is one of ours.
 ROUTES: dict[str, dict[str, str]] = {
     "plain": {},
@@ -66,6 +68,9 @@ class Visit:
     failed_attempts: int
 
 
+AnyVisit = TypeVar("AnyVisit", bound=Visit)
+
+
 @dataclass(frozen=True)
 class Recording:
     """One route's folder."""
@@ -105,7 +110,13 @@ class Recording:
         _save(self._path(visit.page, visit.number), asdict(visit))
 
     def visits(self) -> list[Visit]:
-        visits = [Visit(**_load(path)) for path in self._visit_files()]
+        return self.visits_as(Visit)
+
+    def visits_as(self, kind: type[AnyVisit]) -> list[AnyVisit]:
+        try:
+            visits = [kind(**_load(path)) for path in self._visit_files()]
+        except TypeError:
+            raise LabError(f"{self.folder} holds the visits of another `wire` command") from None
         return sorted(visits, key=lambda visit: (visit.page, visit.number))
 
     def _visit_files(self) -> list[Path]:
@@ -116,15 +127,12 @@ class Recording:
 
 
 def to_traces(visits: Sequence[Visit], route: str) -> Traces:
-    """Our frames are counted exactly. Other bytes become the frames that they would fill."""
+    """Our bytes become the nearest number of slots, and others the slots that they would fill."""
     directions, times = [], []
     for visit in visits:
         signed = np.array(visit.signed_bytes)
-        cells = -(-np.abs(signed) // PAYLOAD_BYTES)
-        if ROUTES[route]:
-            for side in (signed > 0, signed < 0):
-                whole_frames = np.abs(signed[side]).cumsum() // FRAME_BYTES
-                cells[side] = np.diff(whole_frames, prepend=0)
+        whole = np.rint if ROUTES[route] else np.ceil
+        cells = whole(np.abs(signed) / PAYLOAD_BYTES).astype(np.int64)
         directions.append(np.repeat(np.where(signed > 0, UP, DOWN).astype(np.int8), cells))
         times.append(np.repeat(np.maximum.accumulate(visit.seconds).astype(np.float32), cells))
     return Traces(

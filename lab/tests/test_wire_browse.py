@@ -120,7 +120,9 @@ def test_a_connection_gets_the_delay_that_its_relay_was_given():
         relay = await asyncio.start_server(echo, "127.0.0.1", 0)
         port, middles = relay.sockets[0].getsockname()[1], Middles(random.Random(0))
         middles.assign([port], Stretch(Circuit(round_trip=1.0, cells_a_second=1000)))
-        reader, writer = await asyncio.open_connection("127.0.0.1", await middles.serve())
+        async with middles.serving() as proxy:
+            reader, writer = await asyncio.open_connection("127.0.0.1", proxy)
+            await asyncio.sleep(0.1)
         start = asyncio.get_running_loop().time()
         writer.write(f"PROXY TCP4 0.0.0.0 127.0.0.1 0 {port}\r\nping".encode())
         return await reader.read(), asyncio.get_running_loop().time() - start
@@ -128,6 +130,17 @@ def test_a_connection_gets_the_delay_that_its_relay_was_given():
     answer, seconds = asyncio.run(asyncio.wait_for(round_trip(), 60))
     assert answer == b"ping"
     assert seconds >= 1.0
+
+
+def test_only_a_visits_middles_keep_their_delay():
+    middles, visits = Middles(random.Random(0)), Stretch(Circuit(1.0, 1000))
+    middles.assign([1], visits)
+    other = middles.stretch(2, now=0)
+    assert middles.stretch(2, now=1) is other
+    assert middles.stretch(2, now=60) is not other
+    assert middles.stretch(1, now=60) is visits
+    middles.release()
+    assert middles.stretch(1, now=60) is not visits
 
 
 def test_a_circuit_brings_the_other_leg_of_its_set():

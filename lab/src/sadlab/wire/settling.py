@@ -5,7 +5,6 @@ timed a hundred. Left alone it takes half an hour or more over that.
 """
 
 import asyncio
-from collections.abc import Callable
 from contextlib import suppress
 
 from sadlab.errors import LabError
@@ -15,14 +14,11 @@ from sadlab.wire.network import TorClient
 MOST_CIRCUITS = 300
 
 
-async def settle(
-    client: TorClient, at_once: int = 10, before: Callable[[], None] = lambda: None
-) -> None:
-    """Builds circuits over the client's own route, and calls `before` ahead of each round."""
+async def settle(client: TorClient, at_once: int = 10) -> None:
+    """Builds circuits over the client's own route."""
     for _ in range(0, MOST_CIRCUITS, at_once):
         if client.tally.circuit_timeout is not None:
             return
-        before()
         await asyncio.gather(*(_build_one(client.control) for _ in range(at_once)))
     raise LabError(f"tor learned no circuit timeout from {MOST_CIRCUITS} circuits")
 

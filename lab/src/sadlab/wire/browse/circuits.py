@@ -50,7 +50,6 @@ async def shaping(
             middle_names = (leg.words[2].split(",")[1].partition("~")[2] for leg in legs)
             middles.assign((ports[name] for name in middle_names), stretch)
 
-    middles.redraw()
     control.listeners.append(hear)
     follower = asyncio.create_task(follow())
     try:
@@ -60,6 +59,7 @@ async def shaping(
     finally:
         follower.cancel()
         control.listeners.remove(hear)
+        middles.release()
         for number in used.circuits:
             with suppress(Refused):
                 await control.ask(f"CLOSECIRCUIT {number}")

@@ -6,12 +6,15 @@ circuits that have that relay in the middle.
 
 import asyncio
 import random
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager, closing, suppress
+from functools import partial
 
 from sadlab.wire.browse.draws import CELL_BYTES, Circuit
 
 PIECE_BYTES = 8 * CELL_BYTES
+# Few relays stand for thousands, so a circuit that is tried again must meet a new delay.
+REDRAW_SECONDS = 2.0
 
 
 class Stretch:
@@ -30,21 +33,29 @@ class Stretch:
 class Middles:
     def __init__(self, rng: random.Random) -> None:
         self._rng = rng
-        # By the relay's port.
-        self._stretches: dict[int, Stretch] = {}
+        # Both by the relay's port.
+        self._assigned: dict[int, Stretch] = {}
+        self._drawn: dict[int, tuple[float, Stretch]] = {}
 
-    async def serve(self) -> int:
-        """Until the process ends. Returns its port."""
-        self._server = await asyncio.start_server(self._connect, "127.0.0.1", 0)
-        return int(self._server.sockets[0].getsockname()[1])
-
-    def redraw(self) -> None:
-        """Circuits must differ, or the timeout that tor learns from them would mean nothing."""
-        for port in self._stretches:
-            self._stretches[port] = Stretch(Circuit.draw(self._rng))
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[int]:
+        """Gives its port."""
+        with closing(await asyncio.start_server(self._connect, "127.0.0.1", 0)) as server:
+            yield server.sockets[0].getsockname()[1]
 
     def assign(self, ports: Iterable[int], stretch: Stretch) -> None:
-        self._stretches.update(dict.fromkeys(ports, stretch))
+        self._assigned.update(dict.fromkeys(ports, stretch))
+
+    def release(self) -> None:
+        self._assigned.clear()
+
+    def stretch(self, port: int, now: float) -> Stretch:
+        """Other circuits differ too, or the timeout that tor learns would mean nothing."""
+        if port in self._assigned:
+            return self._assigned[port]
+        if port not in self._drawn or self._drawn[port][0] <= now:
+            self._drawn[port] = now + REDRAW_SECONDS, Stretch(Circuit.draw(self._rng))
+        return self._drawn[port][1]
 
     async def _connect(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         # Python 3.11 logs a server's task that ends by being cancelled.
@@ -52,10 +63,9 @@ class Middles:
             # HAProxy's line ends with the port that is wanted.
             port = int((await reader.readuntil(b"\r\n")).split()[-1])
             far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
-            self._stretches.setdefault(port, Stretch(Circuit.draw(self._rng)))
             await asyncio.gather(
-                _carry(reader, far_writer, lambda: self._stretches[port], upstream=True),
-                _carry(far_reader, writer, lambda: self._stretches[port], upstream=False),
+                _carry(reader, far_writer, partial(self.stretch, port), upstream=True),
+                _carry(far_reader, writer, partial(self.stretch, port), upstream=False),
             )
         writer.close()
 
@@ -63,7 +73,7 @@ class Middles:
 async def _carry(
     reader: asyncio.StreamReader,
     writer: asyncio.StreamWriter,
-    stretch: Callable[[], Stretch],
+    stretch: Callable[[float], Stretch],
     upstream: bool,
 ) -> None:
     """The queue has no bound: tor's congestion window is what limits it."""
@@ -73,7 +83,7 @@ async def _carry(
     async def take() -> None:
         with suppress(OSError):
             while piece := await reader.read(PIECE_BYTES):
-                under_way.put_nowait((stretch().arrival(now(), upstream, len(piece)), piece))
+                under_way.put_nowait((stretch(now()).arrival(now(), upstream, len(piece)), piece))
         under_way.put_nowait(None)
 
     async def deliver() -> None:

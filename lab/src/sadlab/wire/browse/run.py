@@ -6,6 +6,7 @@ import ssl
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,8 @@ from sadlab.wire.settling import settle
 from sadlab.wire.visits import Recording
 
 ATTEMPTS = 3
+# A visit's legs take a few as their middles, and other circuits should seldom queue behind them.
+RELAYS = 11
 # As tor builds a conflux set. With more, they would queue on a thin link and teach a long timeout.
 CIRCUITS_AT_ONCE = 2
 
@@ -55,7 +58,7 @@ class _Client:
     async def work(
         self, wanted: Iterator[tuple[int, int]], recording: Recording, progress: Any
     ) -> None:
-        await settle(self.tor, CIRCUITS_AT_ONCE, self.middles.redraw)
+        await settle(self.tor, CIRCUITS_AT_ONCE)
         await self.tor.tap.wait_for_quiet()
         self.tor.tally.take()
         for page, number in wanted:
@@ -119,11 +122,14 @@ async def _browse(fields: dict[str, Any], scratch: Path) -> None:
     missing = recording.missing(job.visits)
     graphs, tls, wanted = pages.read(Path(job.folder)), tls_context(scratch), iter(missing)
     middles = [Middles(random.Random(seed)) for seed in range(min(job.clients, len(missing)))]
-    testnet = job.testnet + [f"--bridge-via={await each.serve()}" for each in middles]
     browsers: asyncio.Queue[Firefox] = asyncio.Queue()
     for number in range(min(job.browsers, len(middles))):
         browsers.put_nowait(await Firefox.start(job.firefox, scratch / f"firefox{number}"))
-    async with private_network(testnet, [job.route] * len(middles), scratch) as tors:
+    async with AsyncExitStack() as stack:
+        ports = [await stack.enter_async_context(each.serving()) for each in middles]
+        testnet = [*job.testnet, f"--relays={RELAYS}", *(f"--bridge-via={port}" for port in ports)]
+        network = private_network(testnet, [job.route] * len(middles), scratch)
+        tors = await stack.enter_async_context(network)
         with tqdm(desc=job.route, total=len(missing), unit="visit", disable=None) as progress:
             async with asyncio.TaskGroup() as tasks:
                 for tor, own_middles in zip(tors, middles, strict=True):

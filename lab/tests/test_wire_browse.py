@@ -13,13 +13,13 @@ from h2.connection import H2Connection
 from sadlab.cli import main
 from sadlab.errors import LabError
 from sadlab.wire.browse import origins, pages, report
-from sadlab.wire.browse.circuits import legs_with
-from sadlab.wire.browse.draws import CELL_BYTES, Circuit, for_visit
 from sadlab.wire.browse.loads import Load
-from sadlab.wire.browse.middles import Middles, Stretch
 from sadlab.wire.browse.pages import Page, Request
 from sadlab.wire.browse.simulated import simulate
+from sadlab.wire.circuits import legs_with
 from sadlab.wire.control import Control, Line, Refused
+from sadlab.wire.draws import CELL_BYTES, Circuit, for_visit
+from sadlab.wire.middles import Middles, Stretch
 from sadlab.wire.tally import Tally
 from sadlab.wire.visits import Recording, Setup
 

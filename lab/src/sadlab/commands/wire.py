@@ -13,8 +13,6 @@ from sadlab.wire import bulk, capture, endurance, site
 from sadlab.wire.isolation import run_isolated
 from sadlab.wire.visits import ROUTES, Recording, Setup, sha256_of
 
-TOR_DEFAULTS = "--tor-defaults"
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     steps = parser.add_subparsers(required=True)
@@ -95,7 +93,7 @@ def _browse(args: argparse.Namespace) -> None:
     # One route after the other, so that neither takes the other's CPU time.
     for route in unfinished:
         job = run.Job(
-            testnet=[*_testnet(args), TOR_DEFAULTS],
+            testnet=_testnet(args),
             route=route,
             folder=str(args.folder),
             visits=args.visits,
@@ -111,7 +109,7 @@ def _capture(args: argparse.Namespace) -> None:
     pages = site.read_pages(args.pages, args.root)
     if unfinished := _begin(args, pages):
         job = capture.Job(
-            testnet=_testnet(args),
+            testnet=[*_testnet(args), f"--relay-delay={args.relay_delay}"],
             routes=unfinished,
             folder=str(args.folder),
             root=str(args.root),
@@ -146,13 +144,13 @@ def _report(args: argparse.Namespace) -> None:
 
 def _bulk(args: argparse.Namespace) -> None:
     megabytes = {"download": args.megabytes, "upload": args.upload_megabytes or args.megabytes}
-    job = bulk.Job([*_testnet(args), TOR_DEFAULTS], _routes(args), megabytes, args.repeats)
+    job = bulk.Job(_testnet(args), _routes(args), megabytes, args.repeats, _round_trip(args))
     run_isolated(job, "the transfers did not finish")
 
 
 def _endurance(args: argparse.Namespace) -> None:
     uses = list(dict.fromkeys(args.uses))
-    job = endurance.Job([*_testnet(args), TOR_DEFAULTS], _routes(args), uses, args.minutes)
+    job = endurance.Job(_testnet(args), _routes(args), uses, args.minutes, _round_trip(args))
     run_isolated(job, "the run did not finish")
 
 
@@ -160,11 +158,15 @@ def _routes(args: argparse.Namespace) -> list[str]:
     return list(dict.fromkeys(args.routes))
 
 
+def _round_trip(args: argparse.Namespace) -> float:
+    """From the bridge to the middle relay and the exit, and back."""
+    return float(4 * args.relay_delay / 1000)
+
+
 def _testnet(args: argparse.Namespace) -> list[str]:
     command = [_program(args, "testnet") if args.testnet else find_binary(), "testnet"]
     command += [f"--transport={find_binary()}", f"--tor={_program(args, 'tor')}"]
-    command += [f"--link-delay={args.link_delay}", f"--relay-delay={args.relay_delay}"]
-    command.append(f"--link-rate={args.link_rate}")
+    command += [f"--link-delay={args.link_delay}", f"--link-rate={args.link_rate}"]
     if "obfs4" in args.routes:
         command.append(f"--obfs4={_program(args, 'obfs4')}")
     return command

@@ -11,8 +11,12 @@ from statistics import mean
 from typing import Any
 
 from sadlab.report.page import added, table
-from sadlab.wire.network import TorClient, isolated_main, private_network
+from sadlab.wire.circuits import shaping
+from sadlab.wire.draws import Circuit
+from sadlab.wire.middles import Middles
+from sadlab.wire.network import TorClient, isolated_main
 from sadlab.wire.settling import settle
+from sadlab.wire.spread import spread_network
 from sadlab.wire.streams import open_stream
 
 BLOCK_BYTES = 100_000
@@ -26,6 +30,8 @@ class Job:
     # By direction.
     megabytes: dict[str, int]
     repeats: int
+    # Seconds from the bridge to the server and back.
+    round_trip: float
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,14 @@ class Transfer:
     quiet: bool = True
 
 
-async def transfer(client: TorClient, direction: str, size: int, turn: asyncio.Lock) -> Transfer:
+async def transfer(
+    client: TorClient,
+    middles: Middles,
+    circuit: Circuit,
+    direction: str,
+    size: int,
+    turn: asyncio.Lock,
+) -> Transfer:
     """Timed as a user would: from opening the stream, on a quiet link, to the last byte."""
     noise = random.Random(0).randbytes(2 * BLOCK_BYTES)
     starts = [number % BLOCK_BYTES for number in range(size // BLOCK_BYTES)]
@@ -56,7 +69,7 @@ async def transfer(client: TorClient, direction: str, size: int, turn: asyncio.L
             await lane.writer.drain()
 
     await client.tap.wait_for_quiet()
-    async with turn:
+    async with turn, shaping(client.control, middles, circuit):
         began_quiet = not client.tap.is_busy()
         client.tally.take()
         start = time.time()
@@ -113,11 +126,12 @@ async def _measure(fields: dict[str, Any], scratch: Path) -> None:
     # Each transfer has a tor of its own, so that the waits for a quiet link overlap.
     wanted = [(way, route) for way in job.megabytes for route in job.routes * job.repeats]
     running, turn = defaultdict(list), asyncio.Lock()
-    async with private_network(job.testnet, [route for _, route in wanted], scratch) as clients:
-        await asyncio.gather(*map(settle, clients))
+    async with spread_network(job.testnet, [route for _, route in wanted], scratch) as clients:
+        await asyncio.gather(*(settle(client) for client, _ in clients))
         async with asyncio.TaskGroup() as tasks:
-            for (way, route), client in zip(wanted, clients, strict=True):
-                work = transfer(client, way, job.megabytes[way] * 1_000_000, turn)
+            for (way, route), (client, middles) in zip(wanted, clients, strict=True):
+                size = job.megabytes[way] * 1_000_000
+                work = transfer(client, middles, Circuit(job.round_trip), way, size, turn)
                 running[way, route].append(tasks.create_task(work))
     transfers = {key: [task.result() for task in each] for key, each in running.items()}
     print(summary(transfers, job.routes[0]))

@@ -12,8 +12,12 @@ import numpy as np
 from tqdm import trange
 
 from sadlab.report.page import table
-from sadlab.wire.network import TorClient, isolated_main, private_network
+from sadlab.wire.circuits import shaping
+from sadlab.wire.draws import Circuit
+from sadlab.wire.middles import Middles
+from sadlab.wire.network import TorClient, isolated_main
 from sadlab.wire.settling import settle
+from sadlab.wire.spread import spread_network
 from sadlab.wire.streams import open_stream
 from sadlab.wire.visits import FRAME_BYTES
 
@@ -34,6 +38,8 @@ class Job:
     routes: list[str]
     uses: list[str]
     minutes: int
+    # Seconds from the bridge to the server and back.
+    round_trip: float
 
 
 class Message(NamedTuple):
@@ -153,19 +159,20 @@ async def _measure(fields: dict[str, Any], scratch: Path) -> None:
     seconds = 60 * job.minutes
     names = [name for name in job.uses for _ in job.routes]
 
-    async def run(name: str, client: TorClient) -> Outcome:
+    async def run(name: str, client: TorClient, middles: Middles) -> Outcome:
         if name != NEW_TOR:
             await settle(client)
             await client.tap.wait_for_quiet()
-        return await use(client, [*USES[name](seconds)], seconds)
+        async with shaping(client.control, middles, Circuit(job.round_trip)):
+            return await use(client, [*USES[name](seconds)], seconds)
 
     async with (
-        private_network(job.testnet, job.routes * len(job.uses), scratch) as clients,
+        spread_network(job.testnet, job.routes * len(job.uses), scratch) as clients,
         asyncio.TaskGroup() as tasks,
     ):
         running = {
-            (name, client.route): tasks.create_task(run(name, client))
-            for name, client in zip(names, clients, strict=True)
+            (name, client.route): tasks.create_task(run(name, client, middles))
+            for name, (client, middles) in zip(names, clients, strict=True)
         }
         for _ in trange(job.minutes, unit="minute", disable=None):
             await asyncio.sleep(60)

@@ -17,8 +17,8 @@ from h2.connection import H2Connection
 from h2.exceptions import H2Error
 
 from sadlab.errors import LabError
-from sadlab.wire.browse.draws import CONNECT_WAIT, SERVER_WAIT
 from sadlab.wire.browse.pages import Page
+from sadlab.wire.draws import CONNECT_WAIT, SERVER_WAIT
 
 SCRIPT = Path(__file__).with_name("page.js").read_text()
 # So many names make the certificate as long as a usual chain.

@@ -1,12 +1,10 @@
 """Boots the private network and makes the visits that one route still lacks."""
 
 import asyncio
-import random
 import ssl
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,20 +12,20 @@ from typing import Any
 from tqdm import tqdm
 
 from sadlab.errors import LabError
-from sadlab.wire.browse import draws, pages
-from sadlab.wire.browse.circuits import shaping
+from sadlab.wire import draws
+from sadlab.wire.browse import pages
 from sadlab.wire.browse.firefox import Firefox, domain_through
 from sadlab.wire.browse.loads import Load
-from sadlab.wire.browse.middles import Middles
 from sadlab.wire.browse.origins import serving, tls_context
 from sadlab.wire.browser import LoadFailed
-from sadlab.wire.network import TorClient, isolated_main, private_network
+from sadlab.wire.circuits import shaping
+from sadlab.wire.middles import Middles
+from sadlab.wire.network import TorClient, isolated_main
 from sadlab.wire.settling import settle
+from sadlab.wire.spread import spread_network
 from sadlab.wire.visits import Recording
 
 ATTEMPTS = 3
-# A visit's legs take a few as their middles, and other circuits should seldom queue behind them.
-RELAYS = 11
 # As tor builds a conflux set. With more, they would queue on a thin link and teach a long timeout.
 CIRCUITS_AT_ONCE = 2
 
@@ -84,7 +82,7 @@ class _Client:
             began_quiet = not tor.tap.is_busy()
             async with (
                 serving(graph, domain_through(tor.socks), self.tls, rng) as origins,
-                shaping(tor.control, self.middles, origins.port, circuit) as used,
+                shaping(tor.control, self.middles, circuit) as used,
             ):
                 loaded = await firefox.load(origins.url(0))
         finally:
@@ -121,19 +119,15 @@ async def _browse(fields: dict[str, Any], scratch: Path) -> None:
     recording = Recording(Path(job.folder, job.route))
     missing = recording.missing(job.visits)
     graphs, tls, wanted = pages.read(Path(job.folder)), tls_context(scratch), iter(missing)
-    middles = [Middles(random.Random(seed)) for seed in range(min(job.clients, len(missing)))]
+    routes = [job.route] * min(job.clients, len(missing))
     browsers: asyncio.Queue[Firefox] = asyncio.Queue()
-    for number in range(min(job.browsers, len(middles))):
+    for number in range(min(job.browsers, len(routes))):
         browsers.put_nowait(await Firefox.start(job.firefox, scratch / f"firefox{number}"))
-    async with AsyncExitStack() as stack:
-        ports = [await stack.enter_async_context(each.serving()) for each in middles]
-        testnet = [*job.testnet, f"--relays={RELAYS}", *(f"--bridge-via={port}" for port in ports)]
-        network = private_network(testnet, [job.route] * len(middles), scratch)
-        tors = await stack.enter_async_context(network)
+    async with spread_network(job.testnet, routes, scratch) as tors:
         with tqdm(desc=job.route, total=len(missing), unit="visit", disable=None) as progress:
             async with asyncio.TaskGroup() as tasks:
-                for tor, own_middles in zip(tors, middles, strict=True):
-                    client = _Client(tor, own_middles, browsers, tls, graphs)
+                for tor, middles in tors:
+                    client = _Client(tor, middles, browsers, tls, graphs)
                     tasks.create_task(client.work(wanted, recording, progress))
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sadlab.engine import Engine
-from sadlab.wire.browse.draws import CONNECT_WAIT
 from sadlab.wire.browse.loads import Load
 from sadlab.wire.browse.pages import Page
+from sadlab.wire.draws import CONNECT_WAIT
 from sadlab.wire.visits import ROUTES, Setup
 
 # The pages are served as they were recorded.

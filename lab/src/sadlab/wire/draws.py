@@ -27,7 +27,7 @@ SERVER_WAIT = LogNormal(0.05, 0.7)
 class Circuit:
     # Seconds from the bridge to the server and back.
     round_trip: float
-    cells_a_second: float
+    cells_a_second: float = math.inf
 
     @staticmethod
     def draw(rng: random.Random) -> "Circuit":

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 
-from sadlab.wire.browse.draws import CELL_BYTES, Circuit
+from sadlab.wire.draws import CELL_BYTES, Circuit
 
 PIECE_BYTES = 8 * CELL_BYTES
 # Few relays stand for thousands, so a circuit that is tried again must meet a new delay.

@@ -1,13 +1,13 @@
-"""Follows which circuits tor chooses for a visit, and gives those the visit's delay and rate."""
+"""Follows which circuits tor chooses for a measurement, and gives those their delay and rate."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
-from sadlab.wire.browse.draws import Circuit
-from sadlab.wire.browse.middles import Middles, Stretch
 from sadlab.wire.control import Control, Line, Refused
+from sadlab.wire.draws import Circuit
+from sadlab.wire.middles import Middles, Stretch
 
 
 @dataclass
@@ -27,10 +27,8 @@ def legs_with(circuit: str, status: Sequence[Line]) -> list[Line]:
 
 
 @asynccontextmanager
-async def shaping(
-    control: Control, middles: Middles, server_port: int, circuit: Circuit
-) -> AsyncIterator[Used]:
-    """For the streams to `server_port`. It closes their circuits, so each visit has new ones."""
+async def shaping(control: Control, middles: Middles, circuit: Circuit) -> AsyncIterator[Used]:
+    """For the user's streams. It closes their circuits, so each visit has new ones."""
     relays = await control.listing("ns/all")
     ports = {line.words[1]: int(line.words[-2]) for line in relays if line.words[0] == "r"}
     used, stretch = Used(), Stretch(circuit)
@@ -38,7 +36,8 @@ async def shaping(
 
     def hear(event: Line) -> None:
         match event.words:
-            case ["STREAM", _, "SENTCONNECT", number, target] if target.endswith(f":{server_port}"):
+            case ["STREAM", _, "SENTCONNECT", number, target] if ".exit:" not in target:
+                # tor names its own directory streams so.
                 chosen.put_nowait(number)
 
     async def follow() -> None:

@@ -16,7 +16,7 @@ from sadlab.wire.circuits import shaping
 from sadlab.wire.draws import Circuit
 from sadlab.wire.middles import Middles
 from sadlab.wire.network import TorClient, isolated_main
-from sadlab.wire.settling import settle
+from sadlab.wire.settling import renew_circuits, settle
 from sadlab.wire.spread import spread_network
 from sadlab.wire.streams import open_stream
 from sadlab.wire.visits import FRAME_BYTES
@@ -162,6 +162,7 @@ async def _measure(fields: dict[str, Any], scratch: Path) -> None:
     async def run(name: str, client: TorClient, middles: Middles) -> Outcome:
         if name != NEW_TOR:
             await settle(client)
+            await renew_circuits(client.control)
             await client.tap.wait_for_quiet()
         async with shaping(client.control, middles, Circuit(job.round_trip)):
             return await use(client, [*USES[name](seconds)], seconds)

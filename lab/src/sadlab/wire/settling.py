@@ -23,6 +23,13 @@ async def settle(client: TorClient, at_once: int = 10) -> None:
     raise LabError(f"tor learned no circuit timeout from {MOST_CIRCUITS} circuits")
 
 
+async def renew_circuits(control: Control) -> None:
+    """tor keeps those that it built while learning for just three minutes, then replaces them."""
+    for line in await control.listing("circuit-status"):
+        with suppress(Refused):
+            await control.ask(f"CLOSECIRCUIT {line.words[0]}")
+
+
 async def _build_one(control: Control) -> None:
     events: asyncio.Queue[Line] = asyncio.Queue()
     control.listeners.append(events.put_nowait)

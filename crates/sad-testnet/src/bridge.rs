@@ -19,6 +19,10 @@ pub struct BridgeOptions {
     pub settings: Vec<String>,
     /// obfs4proxy, if the bridge should serve obfs4 too.
     pub obfs4: Option<PathBuf>,
+    /// A proxy through which it connects to relays, and which can so shape its circuits.
+    ///
+    /// It hears HAProxy's one line. With any other kind, tor would end the bridge's transports.
+    pub via: Option<SocketAddr>,
 }
 
 /// A bootstrapped bridge.
@@ -52,6 +56,9 @@ impl Network {
             ],
         )
         .replace("127.0.0.1:auto", &or_address.to_string());
+        if let Some(proxy) = options.via {
+            lines += &format!("TCPProxy haproxy {proxy}\n");
+        }
         let settings = settings(&node, options)?;
         if !settings.is_empty() {
             lines += &format!("ServerTransportOptions sad {}\n", settings.join(" "));

@@ -2,9 +2,7 @@
 
 use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
-
-use tokio::time::sleep;
+use std::time::Instant;
 
 /// Bytes that passed the observer together.
 #[derive(Clone, Copy, Debug)]
@@ -37,19 +35,5 @@ impl Tap {
     /// What it saw since the last call, in order.
     pub fn take(&self) -> Vec<Sighting> {
         mem::take(&mut self.sightings())
-    }
-
-    /// Waits until nothing has passed for `spell`.
-    pub async fn quiet_for(&self, spell: Duration) {
-        loop {
-            let silence = self
-                .sightings()
-                .last()
-                .map_or(spell, |last| last.time.elapsed());
-            if silence >= spell {
-                return;
-            }
-            sleep(spell - silence).await;
-        }
     }
 }

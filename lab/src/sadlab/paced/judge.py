@@ -49,7 +49,7 @@ class Judge:
     def loss(self, rollout: Rollout, plain: Plain) -> NDArray[np.float64]:
         """Each link's, in units of a mean page's own bytes."""
         added = rollout.seconds - plain.seconds
-        loss = rollout.data / plain.data[self.standard].mean()
+        loss: NDArray[np.float64] = rollout.data / plain.data[self.standard].mean()
         loss += self.prices["time"] * added / plain.seconds[self.standard].mean()
         if median := self.budgets.get("median"):
             loss += self.prices["median"] * np.tanh((added - median) / (LATENESS * median))

@@ -125,8 +125,7 @@ def _opening() -> Iterator[tuple[str, list[str], list[Rule]]]:
     yield "start", ["open"], [quiet, upload]
     yield "open", [page], [upload]
     yield "resume", [page, TAIL], [upload, busy]
-    waiting = {"down_queue": 7}, {"up_queue": 3}
-    yield TAIL, [REST], [Rule("resume", {"age": FREE_AGE / 2, **queue}) for queue in waiting]
+    yield TAIL, [REST], []
 
 
 def _trickle() -> Iterator[Segment]:

@@ -27,20 +27,20 @@ def _layout(down: int, up: int, shared: Sequence[float], exits: Sequence[float])
 
 RECIPES = {
     "light": Recipe(
-        _layout(630, 80, [3.25, 5.5], [8, 10.25, 13, 16, 20, 25, 31, 38, 46, 55, 65, 75]),
-        {"data": 0.77, "time": 0.58},
-        {"time": 0.28, "accuracy": 0.9, "alike": 0.15},
+        _layout(590, 80, [3.25, 5.5], [9, 12, 15.5, 20, 25.5, 32, 40, 50, 60, 70, 80]),
+        {"data": 0.76, "time": 0.62},
+        {"time": 0.25, "accuracy": 1.4, "alike": 0.2},
     ),
     "standard": Recipe(
         _layout(
             1130, 130, [3.25, 5.5], [7.5, 9, 10.5, 12, 14, 16.5, 19, 22, 26, 31, 37, 45, 54, 64]
         ),
         {"data": 1.23, "time": 0.242, "median": 1.45},
-        {"time": 1.8, "median": 0.11, "accuracy": 3.8, "alike": 0.5},
+        {"time": 1.7, "median": 0.12, "accuracy": 4.3, "alike": 0.5},
     ),
     "strong": Recipe(
         _layout(1330, 140, [3.25, 5.5, 7.5], [15, 21, 29, 39, 49, 59, 69, 79]),
-        {"data": 2.05, "time": 0.2},
-        {"time": 5, "accuracy": 22, "alike": 3},
+        {"data": 2.14, "time": 0.2},
+        {"time": 3.6, "accuracy": 26, "alike": 3},
     ),
 }

@@ -52,12 +52,15 @@ class Layout:
     seconds: NDArray[np.float64]
     # So many first links offer no way out, so that light pages look alike.
     shared: int
+    # The chain keeps this much upstream, for browsers ask with more cells than the simulator does.
+    least_up: int
 
     def scaled(self, steps: NDArray[np.float64]) -> "Layout":
         """Each segment's rates and length, times e to its three steps."""
         rates = (self.rates * np.exp(steps[:, :2])).clip(*RATES)
         seconds = (self.seconds * np.exp(steps[:, 2])).clip(*SECONDS)
         rates[0] = np.minimum(rates[0], FASTEST_START)
+        rates[len(BEFORE_CHAIN) :, 1] = rates[len(BEFORE_CHAIN) :, 1].clip(self.least_up)
         # A download is recognised by these segments' ends, and must not wait longer.
         fixed = [0, 1, len(BEFORE_CHAIN)]
         seconds[fixed] = self.seconds[fixed]
@@ -92,7 +95,7 @@ class Layout:
         # A download asks for one connection, while tor builds a few circuits. Each page that is
         # as busy after so few requests stands out, so these are as strict as downloads allow.
         exchange = Rule(TAIL, {"silence": 1.25}, {"down_total": 60})
-        circuits = Rule(TAIL, {"requests": 30}, {"down_total": 60})
+        circuits = Rule(TAIL, {"requests": 30}, {"down_total": 60, "up_queue": 0})
         early = [
             [download(0, 15), exchange, circuits],
             [download(1, 30)],
@@ -100,7 +103,7 @@ class Layout:
         ]
         old, uploading = {"age": FREE_AGE}, {"up_queue": 100, "up_use": 0.95}
         late = [
-            Rule(TAIL, uploading, {"down_use": 0.05}),
+            Rule(TAIL, uploading, {"down_use": 0.015}),
             Rule(BOTH, {**old, "up_queue": CROSS_TRAFFIC}),
             Rule(
                 DOWNLOAD.first_step,
@@ -114,7 +117,12 @@ class Layout:
             if number < self.shared:
                 yield link(number), [following], rules
             else:
-                yield link(number), [following, TAIL], [*rules, *late]
+                yield link(number), [following, TAIL], [*rules, *late, *_asking(following)]
+
+
+def _asking(then: str) -> list[Rule]:
+    """A browser opens connections with three times the simulator's cells, and little comes back."""
+    return [Rule(then, {"up_queue": 10}), Rule(then, {"up_use": 0.7})]
 
 
 def _opening() -> Iterator[tuple[str, list[str], list[Rule]]]:
@@ -124,7 +132,7 @@ def _opening() -> Iterator[tuple[str, list[str], list[Rule]]]:
     busy = Rule(page, {"down_queue": 60})
     yield "start", ["open"], [quiet, upload]
     yield "open", [page], [upload]
-    yield "resume", [page, TAIL], [upload, busy]
+    yield "resume", [page, TAIL], [upload, busy, *_asking(page)]
     yield TAIL, [REST], []
 
 

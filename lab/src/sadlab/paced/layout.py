@@ -95,9 +95,8 @@ class Layout:
         # A download asks for one connection, while tor builds a few circuits. Each page that is
         # as busy after so few requests stands out, so these are as strict as downloads allow.
         exchange = Rule(TAIL, {"silence": 1.25}, {"down_total": 60})
-        circuits = Rule(TAIL, {"requests": 30}, {"down_total": 60, "up_queue": 0})
         early = [
-            [download(0, 15), exchange, circuits],
+            [download(0, 15), exchange],
             [download(1, 30)],
             [download(2, 42), Rule(DOWNLOAD.floor, {"down_total": 2800}, {"requests": 10})],
         ]

@@ -69,7 +69,7 @@ def test_a_path_of_its_own_is_blamed_and_a_shared_one_is_not():
 
 def test_an_interrupted_training_ends_where_a_whole_one_does(tmp_path, monkeypatch):
     def trained(cache):
-        return Fitting(PAGES, tmp_path / cache, effort=0.06).model(RECIPES["standard"])
+        return Fitting(PAGES, tmp_path / cache, effort=0.08).model(RECIPES["standard"])
 
     whole, step = trained("whole"), training.Trainer.step
 

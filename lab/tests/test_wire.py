@@ -56,6 +56,8 @@ def test_the_tap_waits_for_quiet_and_for_whole_lines(tmp_path, monkeypatch):
     with path.open("a") as file:
         file.write("72\n")
     assert observer.take(start) == ([2.0], [-1072])
+    with pytest.raises(LabError, match="bypassed the link"):
+        observer.take_load(start, body_bytes=1)
 
 
 def test_the_tap_gives_up_on_a_link_that_stays_busy(tmp_path, monkeypatch):

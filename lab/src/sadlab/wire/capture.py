@@ -72,9 +72,7 @@ class _Client:
         self.site.hang_up()
         loaded = await self.browser.load(self.tab, self.site.fresh_url(self.pages[page]))
         await self.tap.wait_for_quiet()
-        seconds, signed_bytes = self.tap.take(loaded.unix_start)
-        if -sum(size for size in signed_bytes if size < 0) < loaded.body_bytes:
-            raise LabError("the browser got more bytes than the observer saw: it bypassed the link")
+        seconds, signed_bytes = self.tap.take_load(loaded.unix_start, loaded.body_bytes)
         return Visit(
             page=page,
             number=number,

@@ -4,6 +4,8 @@ import asyncio
 import time
 from pathlib import Path
 
+from sadlab.errors import LabError
+
 # Longer than the engine's gap for a lone frame, so that each visit finds the link at rest.
 QUIET_SECONDS = 2.0
 # The most keepalives that tor's two ends send in that time.
@@ -44,6 +46,13 @@ class Tap:
         seen = [sighting for sighting in self._sightings if sighting[0] >= start]
         self._sightings = []
         return [round(at - start, 6) for at, _ in seen], [size for _, size in seen]
+
+    def take_load(self, start: float, body_bytes: int) -> tuple[list[float], list[int]]:
+        """The same for a page, whose bodies must all have crossed this link."""
+        seconds, signed_bytes = self.take(start)
+        if -sum(size for size in signed_bytes if size < 0) < body_bytes:
+            raise LabError("the browser got more bytes than the observer saw: it bypassed the link")
+        return seconds, signed_bytes
 
     def _catch_up(self) -> None:
         with self._path.open("rb") as file:

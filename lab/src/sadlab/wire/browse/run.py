@@ -88,10 +88,8 @@ class _Client:
         finally:
             self.browsers.put_nowait(firefox)
         ended_quiet = await tor.tap.wait_for_quiet()
-        seconds, signed_bytes = tor.tap.take(loaded.unix_start)
         counts, body_bytes = tor.tally.take(), sum(request.size for request in graph.requests)
-        if -sum(size for size in signed_bytes if size < 0) < body_bytes:
-            raise LabError("the browser got more bytes than the observer saw: it bypassed the link")
+        seconds, signed_bytes = tor.tap.take_load(loaded.unix_start, body_bytes)
         return Load(
             page=page,
             number=number,

@@ -34,10 +34,8 @@ pub type Answer = Pin<Box<dyn Future<Output = Result<Vec<f32>, InferenceError>> 
 pub trait Lead: Send {
     fn ask(&self, question: Question) -> Answer;
 
-    fn count_received(&mut self, frames: usize);
-
-    /// Counts a write. Gives the link's new caps, if the operator set any.
-    fn count_sent(&mut self, frames: usize) -> Option<Caps>;
+    /// The link's caps now. It takes no lock.
+    fn caps(&self) -> Caps;
 }
 
 pub struct Driver {
@@ -143,8 +141,8 @@ impl Driver {
             self.wire.write(cx)?;
             self.end.engine.wrote(now, self.wire.is_full());
             TOTALS.count_bytes(bytes, real_bytes);
-            if let Some(caps) = self.lead.as_mut().and_then(|lead| lead.count_sent(frames)) {
-                self.end.engine.set_caps(caps);
+            if let Some(lead) = &self.lead {
+                self.end.engine.set_caps(lead.caps());
             }
         }
         Ok(more)
@@ -165,17 +163,13 @@ impl Driver {
     }
 
     fn read_link(&mut self, now: Duration, cx: &mut Context<'_>) -> Result<bool, LinkError> {
-        let (mut frames, mut bytes, mut real_bytes) = (0, 0, 0);
+        let (mut bytes, mut real_bytes) = (0, 0);
         let arrival = self.wire.receive(cx, |header, payload| {
-            frames += header.frames();
             bytes += record_len(header.frames());
             real_bytes += payload.len();
             self.end.receive(now, header, payload)
         })?;
         TOTALS.count_bytes(bytes, real_bytes);
-        if let Some(lead) = &mut self.lead {
-            lead.count_received(frames);
-        }
         match arrival {
             Arrival::Nothing => return Ok(false),
             Arrival::Bytes => {}

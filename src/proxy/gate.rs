@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::{IpAddr, Ipv6Addr};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::oneshot;
 
 use super::lock;
-use sad_proto::defense::MIN_RATE;
+use sad_proto::defense::{Budget, Caps, MIN_RATE};
 use sad_proto::link::Minute;
 
 /// Connections without a finished handshake. One more closes the oldest, since refusing the
@@ -32,6 +33,9 @@ pub enum ClientId {
 pub struct Gate {
     max_links: usize,
     max_links_per_address: usize,
+    budget: Budget,
+    /// Those with a link.
+    clients: AtomicU32,
     state: Mutex<Counts>,
 }
 
@@ -40,7 +44,8 @@ struct Counts {
     next_number: u64,
     /// Dropping a sender evicts its connection.
     waiting: BTreeMap<u64, oneshot::Sender<()>>,
-    links: usize,
+    links: BTreeMap<u64, oneshot::Sender<()>>,
+    reserved: usize,
     present: HashMap<ClientId, Presence>,
     hour: u32,
     hellos: HashMap<ClientId, u32>,
@@ -49,15 +54,30 @@ struct Counts {
 #[derive(Default)]
 struct Presence {
     connections: usize,
-    links: usize,
+    links: Arc<AtomicU32>,
 }
 
 /// A connection's place in the counts, until it is dropped.
 pub struct Pass {
-    pub client: ClientId,
-    pub number: u64,
+    client: ClientId,
+    number: u64,
     gate: Arc<Gate>,
     is_link: bool,
+}
+
+/// A link's part of the operator's caps.
+pub struct Share {
+    gate: Arc<Gate>,
+    /// Those of its client.
+    links: Arc<AtomicU32>,
+    agreed: Caps,
+}
+
+impl Share {
+    pub fn caps(&self) -> Caps {
+        let (clients, links) = (self.gate.clients.load(Relaxed), self.links.load(Relaxed));
+        self.gate.budget.share(self.agreed, clients, links)
+    }
 }
 
 impl Gate {
@@ -68,11 +88,16 @@ impl Gate {
         Arc::new(Self {
             max_links,
             max_links_per_address: max_links.div_ceil(4).min(fitting(client_rate)),
+            budget: Budget {
+                client_rate,
+                total_rate,
+            },
+            clients: AtomicU32::new(0),
             state: Mutex::default(),
         })
     }
 
-    /// Lets a connection in. The receiver ends if it is evicted, or once it is a link.
+    /// Lets a connection in. The receiver ends if it is evicted.
     pub fn enter(self: &Arc<Self>, address: IpAddr) -> Option<(Pass, oneshot::Receiver<()>)> {
         let mut state = lock(&self.state);
         state.next_number += 1;
@@ -123,16 +148,26 @@ impl Pass {
     pub fn reserve_link(&mut self) -> bool {
         let state = &mut *lock(&self.gate.state);
         let presence = state.present.entry(self.client).or_default();
+        let own = presence.links.load(Relaxed) as usize;
         self.is_link =
-            state.links < self.gate.max_links && presence.links < self.gate.max_links_per_address;
-        state.links += usize::from(self.is_link);
-        presence.links += usize::from(self.is_link);
+            state.reserved < self.gate.max_links && own < self.gate.max_links_per_address;
+        if self.is_link {
+            state.reserved += 1;
+            presence.links.fetch_add(1, Relaxed);
+            self.gate.clients.fetch_add((own == 0).into(), Relaxed);
+        }
         self.is_link
     }
 
-    /// The handshake is over, so the connection can no longer be evicted.
-    pub fn stop_waiting(&self) {
-        lock(&self.gate.state).waiting.remove(&self.number);
+    /// The handshake is over, and settled on `agreed`.
+    pub fn become_link(&self, agreed: Caps) -> Share {
+        let state = &mut *lock(&self.gate.state);
+        state.links.extend(state.waiting.remove_entry(&self.number));
+        Share {
+            gate: Arc::clone(&self.gate),
+            links: Arc::clone(&state.present.entry(self.client).or_default().links),
+            agreed,
+        }
     }
 }
 
@@ -140,10 +175,13 @@ impl Drop for Pass {
     fn drop(&mut self) {
         let state = &mut *lock(&self.gate.state);
         state.waiting.remove(&self.number);
-        state.links -= usize::from(self.is_link);
+        state.links.remove(&self.number);
+        state.reserved -= usize::from(self.is_link);
         let presence = state.present.entry(self.client).or_default();
         presence.connections -= 1;
-        presence.links -= usize::from(self.is_link);
+        if self.is_link && presence.links.fetch_sub(1, Relaxed) == 1 {
+            self.gate.clients.fetch_sub(1, Relaxed);
+        }
         if presence.connections == 0 {
             state.present.remove(&self.client);
         }

@@ -3,6 +3,8 @@
 #[cfg(feature = "bridge")]
 pub mod bridge;
 pub mod client;
+#[cfg(feature = "bridge")]
+mod door;
 mod driver;
 #[cfg(feature = "bridge")]
 mod gate;

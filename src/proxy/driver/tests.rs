@@ -17,10 +17,8 @@ impl Lead for HungModel {
         Box::pin(std::future::pending())
     }
 
-    fn count_received(&mut self, _: usize) {}
-
-    fn count_sent(&mut self, _: usize) -> Option<Caps> {
-        None
+    fn caps(&self) -> Caps {
+        Caps::default()
     }
 }
 

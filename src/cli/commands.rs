@@ -8,12 +8,12 @@ use std::process::ExitCode;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
-#[cfg(feature = "bridge")]
-use super::bridge_line;
 #[cfg(feature = "arti")]
 use super::connect;
 #[cfg(feature = "tools")]
 use super::simulate;
+#[cfg(feature = "bridge")]
+use super::{bridge_line, infer};
 use super::{check, manual, status};
 #[cfg(all(unix, feature = "tools"))]
 use super::{demo, testnet};
@@ -48,6 +48,10 @@ enum Command {
     /// Run a private Tor network on loopback until standard input closes
     #[cfg(all(unix, feature = "tools"))]
     Testnet(testnet::Args),
+    /// Question or time a backend, for scripts/check-cuda
+    #[cfg(feature = "bridge")]
+    #[command(hide = true)]
+    Infer(infer::Args),
     /// Write the man pages and shell completions
     #[command(hide = true)]
     Manual(manual::Args),
@@ -69,6 +73,8 @@ pub fn main() -> ExitCode {
         Some(Command::Status(args)) => status::run(args),
         #[cfg(feature = "arti")]
         Some(Command::Connect(args)) => connect::run(args),
+        #[cfg(feature = "bridge")]
+        Some(Command::Infer(args)) => infer::run(&args),
         Some(Command::Manual(args)) => manual::run(args, Cli::command()),
         #[cfg(feature = "tools")]
         Some(Command::Simulate(args)) => simulate::run(&args),
@@ -98,7 +104,7 @@ fn left_out(error: &clap::Error) -> Option<MissingFeature> {
         return None;
     };
     let feature = match name.as_str() {
-        "bridge-line" => "bridge",
+        "bridge-line" | "infer" => "bridge",
         "connect" => "arti",
         "simulate" => "tools",
         "demo" | "testnet" if cfg!(unix) => "tools",

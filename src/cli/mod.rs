@@ -8,6 +8,8 @@ mod commands;
 mod connect;
 #[cfg(all(unix, feature = "tools"))]
 mod demo;
+#[cfg(feature = "bridge")]
+mod infer;
 mod manual;
 mod pasted;
 #[cfg(feature = "bridge")]

@@ -20,13 +20,17 @@ const MAX_MODEL_MIB: u64 = 16;
 const MAX_TOTAL_MIB: usize = 256;
 
 /// An ONNX file that matches its manifest.
+#[derive(Clone)]
 pub(super) struct ModelFile {
     /// Its name in the manifest.
     pub name: String,
     /// How messages name it.
     pub place: String,
     pub signature: Signature,
-    pub onnx: Cow<'static, [u8]>,
+    pub onnx: Arc<Cow<'static, [u8]>>,
+    /// Whether it may stay unopened until a client asks for it: tests have run the embedded
+    /// `paper` models, which are many and seldom wanted.
+    pub may_wait: bool,
 }
 
 #[derive(Default)]
@@ -180,7 +184,8 @@ fn admit(
         name,
         place,
         signature,
-        onnx,
+        onnx: Arc::new(onnx),
+        may_wait: matches!(source, Source::Embedded(PaperManifest::FAMILY)),
     });
     Ok(ModelId(files.len() - 1))
 }

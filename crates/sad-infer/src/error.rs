@@ -1,6 +1,7 @@
 //! What can go wrong with models. Each message is one line, fit for tor's log.
 
 use super::Backend;
+use super::catalog::ModelFile;
 
 /// Why the models could not be loaded, or a profile has none.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -22,8 +23,20 @@ pub enum ModelError {
     Misfit { file: String, cause: String },
     #[error("the {backend} backend cannot start: {cause}; {}", backend.remedy())]
     Backend { backend: Backend, cause: String },
+    #[error(
+        "the cuda backend refuses {file}, since part of it would run on the CPU; export it with fixed shapes and only operators and types that ONNX Runtime has for CUDA, or use backend=cpu"
+    )]
+    PartlyOnCpu { file: String },
     #[error("there is no model for {wanted}; {available}")]
     NoModel { wanted: String, available: String },
+}
+
+impl ModelError {
+    /// A backend's failure to open or run this file.
+    pub(super) fn of_model(backend: Backend, file: &ModelFile, cause: String) -> Self {
+        let cause = format!("{}: {cause}", file.place);
+        Self::Backend { backend, cause }
+    }
 }
 
 /// A library's error with its causes, on one line.

@@ -8,6 +8,8 @@ mod error;
 mod manifest;
 mod models;
 mod onnxruntime;
+mod pool;
+mod residue;
 mod runnable;
 mod runner;
 mod settings;

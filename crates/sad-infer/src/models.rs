@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::batcher::Batcher;
 use super::catalog::Catalog;
 use super::runner::Runner;
-use super::{Backend, ModelError, ModelSettings};
+use super::{Backend, ModelError, ModelSettings, residue};
 use sad_proto::defense::{Level, ModelId, PacedPlan, Plan, Profile, Question};
 use sad_proto::inference::InferenceError;
 
@@ -14,7 +14,7 @@ use sad_proto::inference::InferenceError;
 #[derive(Clone)]
 pub struct Models {
     catalog: Arc<Catalog>,
-    runner: Arc<Runner>,
+    pub(super) runner: Arc<Runner>,
     batcher: Option<Batcher>,
 }
 
@@ -24,6 +24,8 @@ impl Models {
         let (catalog, files) = Catalog::read(settings.models.as_deref())?;
         let runner = Runner::start(settings.backend, settings.onnxruntime.as_deref(), &files)?;
         tracing::info!("inference backend: {}", runner.backend());
+        residue::trim_heap();
+        residue::unmap_code();
         let models = Self {
             catalog: Arc::new(catalog),
             runner: Arc::new(runner),
@@ -34,6 +36,11 @@ impl Models {
         } else {
             Ok(models)
         }
+    }
+
+    /// Opens and tries the models that would otherwise wait for their first [`plan`](Self::plan).
+    pub fn open_all(&self) -> Result<(), ModelError> {
+        self.runner.open(self.runner.ids()).map(drop)
     }
 
     /// Moves `ask` to a thread that answers all connections in batches.
@@ -59,9 +66,9 @@ impl Models {
         self.runner.backend()
     }
 
-    /// How many ONNX files are loaded.
+    /// How many ONNX files there are.
     pub fn count(&self) -> usize {
-        self.runner.count()
+        self.runner.ids().len()
     }
 
     /// The model that a manifest gave this file name.
@@ -70,8 +77,18 @@ impl Models {
     }
 
     /// What the bridge runs for `profile`. No other model ever stands in for a missing one.
+    ///
+    /// The first call for a rate of `paper` opens its embedded models, which takes milliseconds,
+    /// so it belongs on no thread that serves links.
     pub fn plan(&self, profile: Profile) -> Result<Plan, ModelError> {
-        self.catalog.plan(profile)
+        let plan = self.catalog.plan(profile)?;
+        if let Plan::Paper(plan) = &plan {
+            let models = plan.submodels.iter().map(|submodel| submodel.model);
+            if self.runner.open(models)? {
+                residue::unmap_code();
+            }
+        }
+        Ok(plan)
     }
 
     /// Each `paced` menu, under its shipped level if it is that one's, or else its custom one.
@@ -105,7 +122,7 @@ impl Models {
         })
     }
 
-    /// Answers one question on the calling thread.
+    /// Answers one question on the calling thread. Except on a GPU, no call waits for another.
     pub fn run(&self, question: &Question) -> Result<Vec<f32>, InferenceError> {
         self.runner.check(question)?;
         self.runner.run(question.model, &question.input)

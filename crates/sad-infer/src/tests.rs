@@ -156,6 +156,79 @@ async fn real_onnxruntime_in_batches_gives_each_link_its_own_answer() {
     );
 }
 
+#[test]
+fn only_embedded_paper_models_wait_for_their_first_plan() {
+    let models = Models::load(&ModelSettings {
+        backend: Backend::Builtin,
+        ..Default::default()
+    })
+    .unwrap();
+    let at_start = models.runner.open_count();
+    assert_eq!(at_start, Level::SHIPPED.len());
+    let Ok(Plan::Paper(plan)) = models.plan(paper_profile(40)) else {
+        panic!("no plan")
+    };
+    assert_eq!(models.runner.open_count(), at_start + plan.submodels.len());
+    models.open_all().unwrap();
+    assert_eq!(models.runner.open_count(), models.count());
+
+    let folder = Models::load(&ModelSettings {
+        backend: Backend::Builtin,
+        onnxruntime: None,
+        models: Some("../../models".into()),
+    })
+    .unwrap();
+    assert_eq!(folder.runner.open_count(), folder.count());
+}
+
+fn assert_threads_get_their_own_answers(settings: &ModelSettings) {
+    let models = &Models::load(settings).unwrap();
+    let model = models.find("tiny.onnx").unwrap();
+    std::thread::scope(|scope| {
+        for thread in 0..8_u8 {
+            scope.spawn(move || {
+                let value = f32::from(1_u8 << thread);
+                for _ in 0..20 {
+                    let answers = models.run_batch(model, &[value; 200]);
+                    assert_eq!(answers, Ok(vec![1.0 / value; 200]));
+                }
+            });
+        }
+    });
+}
+
+#[test]
+fn builtin_gives_each_thread_its_own_answers() {
+    assert_threads_get_their_own_answers(&settings(&paper_folder(&Tiny::default().onnx())));
+}
+
+#[test]
+#[ignore = "needs ONNX Runtime; scripts/test runs it"]
+fn real_onnxruntime_gives_each_thread_its_own_answers() {
+    let folder = paper_folder(&Tiny::default().onnx());
+    assert_threads_get_their_own_answers(&ModelSettings {
+        models: Some(folder.path().into()),
+        ..onnxruntime(Backend::Cpu)
+    });
+}
+
+#[test]
+fn a_failed_call_leaves_nothing_for_the_next() {
+    let models = Models::load(&ModelSettings {
+        backend: Backend::Builtin,
+        ..Default::default()
+    })
+    .unwrap();
+    let Ok(Plan::Paced(plan)) = models.plan(Profile::default()) else {
+        panic!("no plan")
+    };
+    let ask = |value| models.run_batch(plan.model, &vec![value; plan.menu.inputs()]);
+    let before = ask(2.0).unwrap();
+    // No segment has this number.
+    assert!(matches!(ask(1e6), Err(InferenceError::Failed(_))));
+    assert_eq!(ask(2.0), Ok(before));
+}
+
 fn refusal(folder: &TempDir) -> ModelError {
     let error = Models::load(&settings(folder)).unwrap_err();
     assert!(!error.to_string().contains('\n'), "{error}");

@@ -25,6 +25,9 @@ pub(super) fn check(settings: Result<BridgeSettings, SettingsError>, report: &mu
         Ok(models) => models,
         Err(error) => return report.problem(error),
     };
+    if let Err(error) = models.open_all() {
+        return report.problem(error);
+    }
     report.ok(format!(
         "{} models match their manifests and run on the {} backend",
         models.count(),

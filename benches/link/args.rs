@@ -27,6 +27,9 @@ pub struct Args {
     /// Visits to each site; in `pages`, so many times 25, and in `consensus` 10
     #[arg(long, default_value_t = 1)]
     pub visits: usize,
+    /// Only the lines for packets whose names contain this
+    #[arg(long)]
+    pub on: Vec<String>,
     /// Another seed gives other visits
     #[arg(long, default_value_t = 0)]
     pub seed: u64,
@@ -47,6 +50,14 @@ pub enum Measure {
     Idle,
     /// A player, a polling tab and a chat
     Long,
+    /// A download and an upload on lines for real packets, beside bare TCP and obfs4; needs root
+    PathBulk,
+    /// Standard visits on them
+    PathPages,
+    /// Plain requests and responses on them
+    PathRounds,
+    /// A download through a network outage, and through a laptop's sleep
+    Outage,
     /// A new client's directory download, at every level
     Consensus,
     /// Greedy clients under an operator's caps

@@ -26,9 +26,13 @@ mod harness;
 #[cfg(target_os = "linux")]
 mod pair;
 #[cfg(target_os = "linux")]
+mod paths;
+#[cfg(target_os = "linux")]
 mod play;
 #[cfg(target_os = "linux")]
 mod rounds;
+#[cfg(target_os = "linux")]
+mod route;
 #[cfg(target_os = "linux")]
 mod soak;
 #[cfg(target_os = "linux")]
@@ -60,6 +64,10 @@ fn main() {
             Measure::Pages => uses::pages(&args),
             Measure::Idle => uses::idle(&args),
             Measure::Long => uses::long(&args),
+            Measure::PathBulk => paths::bulk(&args),
+            Measure::PathPages => paths::pages(&args),
+            Measure::PathRounds => paths::rounds(&args),
+            Measure::Outage => paths::outage(&args),
             Measure::Consensus => consensus::run(&args),
             Measure::Caps => caps::run(&args),
             Measure::Timing => timing::real_against_dummies(&args),

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use sad_sim::{Company, Comparison, LogNormal, Runs, Spreads, Usage, choose_pages, pages};
+use sad_sim::{Company, Comparison, LogNormal, Page, Runs, Spreads, Usage, choose_pages, pages};
 use sad_testnet::Shape;
 
 use crate::args::Args;
@@ -72,15 +72,18 @@ fn print_side_by_side(trials: Vec<(String, Trial)>) -> Vec<Comparison> {
     trials.iter().zip(outcomes).map(print).collect()
 }
 
-pub fn visits(args: &Args) {
+pub fn chosen_pages(args: &Args) -> Vec<Page> {
     let pages = match &args.pages {
         Some(path) => pages::read(std::slice::from_ref(path)).unwrap(),
         None => (0..args.sites as i32)
             .map(|site| pages::generate(0, site))
             .collect(),
     };
-    let pages = choose_pages(pages, &args.year, Some(args.sites)).unwrap();
-    let usage = Usage::Pages(pages.into(), Company::Alone);
+    choose_pages(pages, &args.year, Some(args.sites)).unwrap()
+}
+
+pub fn visits(args: &Args) {
+    let usage = Usage::Pages(chosen_pages(args).into(), Company::Alone);
     let mut trial = trial(args, usage, FAST.delay.into());
     (trial.count, trial.runs.spreads) = (args.sites * args.visits, Spreads::default());
     print_side_by_side(vec![("Standard visits".into(), trial)]);

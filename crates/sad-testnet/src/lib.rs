@@ -10,6 +10,8 @@ mod error;
 mod loopback;
 mod network;
 mod node;
+#[cfg(target_os = "linux")]
+pub mod packets;
 mod programs;
 mod shaper;
 mod tap;

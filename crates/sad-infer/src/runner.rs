@@ -1,7 +1,7 @@
 //! Starting a backend, and the checks that every answer passes whichever gave it.
 
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::catalog::ModelFile;
 use super::onnxruntime::{Device, Runtime};
@@ -41,7 +41,7 @@ impl Runner {
             file: file.clone(),
             opened: OnceLock::new(),
         };
-        let runner = Self {
+        let mut runner = Self {
             backend,
             runtime,
             models: files.iter().map(unopened).collect(),
@@ -49,6 +49,12 @@ impl Runner {
         // No test has shown that this GPU runs a model, or has room for it.
         let is_due = |id: &ModelId| backend == Backend::Cuda || !files[id.0].may_wait;
         runner.open(runner.ids().filter(is_due))?;
+        for model in &mut runner.models {
+            if model.opened.get().is_some() {
+                // Up to 256 MiB, of which the backend has kept what it needs.
+                model.file.onnx = Arc::default();
+            }
+        }
         Ok(runner)
     }
 

@@ -68,6 +68,8 @@ pub enum Measure {
     Crowd,
     /// CPU, memory and delay beside obfs4proxy
     Cost,
+    /// The bridge's memory at the start and after one client, beside obfs4proxy
+    Memory,
     /// Up to 8,000 links that do nothing
     Scale,
     /// Mixed load under strace; needs $SAD_PT_ONNXRUNTIME

@@ -24,6 +24,8 @@ mod crowd;
 #[allow(dead_code, reason = "the tests use the rest")]
 mod harness;
 #[cfg(target_os = "linux")]
+mod memory;
+#[cfg(target_os = "linux")]
 mod pair;
 #[cfg(target_os = "linux")]
 mod paths;
@@ -73,6 +75,7 @@ fn main() {
             Measure::Timing => timing::real_against_dummies(&args),
             Measure::Crowd => crowd::run(&args),
             Measure::Cost => cost::run(&args),
+            Measure::Memory => memory::run(&args),
             Measure::Scale => cost::idle_links(&args),
             Measure::Soak => soak::run(&args),
         }

@@ -1,5 +1,7 @@
 //! The `builtin` backend: tract, compiled into the binary.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use tract_onnx::prelude::*;
 
 use super::catalog::ModelFile;
@@ -56,6 +58,9 @@ impl Tract {
 impl Runnable for Tract {
     fn run(&self, rows: &[f32]) -> Result<Vec<f32>, String> {
         let call = |state: &mut _| self.run_rows(state, rows);
-        (self.states.with(|| self.plan.spawn(), call)).map_err(one_line)
+        // tract panics on an index that is out of range. The state is then dropped, not reused.
+        let run = AssertUnwindSafe(|| self.states.with(|| self.plan.spawn(), call));
+        let outcome = catch_unwind(run).map_err(|_| "an operator panicked")?;
+        outcome.map_err(one_line)
     }
 }

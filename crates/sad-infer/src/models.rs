@@ -24,6 +24,7 @@ impl Models {
         let (catalog, files) = Catalog::read(settings.models.as_deref())?;
         let runner = Runner::start(settings.backend, settings.onnxruntime.as_deref(), &files)?;
         tracing::info!("inference backend: {}", runner.backend());
+        drop(files);
         residue::trim_heap();
         residue::unmap_code();
         let models = Self {

@@ -78,13 +78,20 @@ fn play(engine: Engine, paced: bool, input: &mut Unstructured) -> Result<()> {
     // Each read from tor and each frame for it is a run of one byte, which names it.
     let (mut unsent, mut undelivered) = (VecDeque::new(), VecDeque::new());
     let (mut now, mut name, mut frames) = (Duration::ZERO, 0_u8, 0);
+    let mut sent = 0_u32;
     while !input.is_empty() && frames < MAX_FRAMES {
         name = name.wrapping_add(1);
         match input.int_in_range(0..=9)? {
             0 => {
-                let Ok((header, len)) = Header::decode(&header(input)?) else {
+                let Ok((mut header, len)) = Header::decode(&header(input)?) else {
                     return Ok(());
                 };
+                // Only an acknowledgement near the truth reaches the search for the path's rate.
+                if input.arbitrary()? {
+                    header.received = sent.saturating_sub(input.arbitrary::<u8>()?.into());
+                    header.received_at =
+                        (now.as_millis() as u16).wrapping_add(header.received_at % 512);
+                }
                 let payload = vec![name; len];
                 for _ in 0..(1_usize << input.int_in_range(0..=12)?).div_ceil(header.frames()) {
                     if end.receive(now, header, &payload).is_err() {
@@ -111,6 +118,7 @@ fn play(engine: Engine, paced: bool, input: &mut Unstructured) -> Result<()> {
                 max_rate: input.arbitrary()?,
             }),
             6 => end.engine.finish(),
+            7 if input.arbitrary()? => end.engine.reset(now),
             7 => end.engine.tor_broke(now),
             8 if end.engine.receive_fin().is_err() => return Ok(()),
             _ if end.engine.question(now).is_some() => {
@@ -137,6 +145,7 @@ fn play(engine: Engine, paced: bool, input: &mut Unstructured) -> Result<()> {
             let decoded = Header::decode(&header.encode(payload.len()));
             assert_eq!(decoded, Ok((header, payload.len())));
             assert_next(&mut unsent, payload);
+            sent += header.frames() as u32;
             frames += header.frames();
         });
         if outcome.is_err() || rung && end.engine.expire(now).is_err() {
@@ -164,14 +173,14 @@ fn header(input: &mut Unstructured) -> Result<[u8; HEADER_LEN]> {
         let room = (1 + u16::from(more)) * MAX_PAYLOAD as u16;
         let len = u16::from_be_bytes([bytes[0], bytes[1]]).min(room);
         bytes[..2].copy_from_slice(&len.to_be_bytes());
-        bytes[2] = u8::from(bytes[2] >= 240);
+        bytes[2] = bytes[2].saturating_sub(232) / 8;
         bytes[3] %= 6;
         if bytes[3].is_multiple_of(3) {
             bytes[4..6].fill(0);
         }
-        let credit = if bytes[14] < 128 { 6..10 } else { 6..7 };
+        let credit = if bytes[6] < 128 { 6..9 } else { 6..7 };
         bytes[credit].fill(0);
-        bytes[14..].copy_from_slice(&[0, more]);
+        bytes[15] = more;
     }
     Ok(bytes)
 }

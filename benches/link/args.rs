@@ -30,6 +30,9 @@ pub struct Args {
     /// Only the lines for packets whose names contain this
     #[arg(long)]
     pub on: Vec<String>,
+    /// Keep sad-pt to CUBIC on them, as where the kernel has no BBR
+    #[arg(long)]
+    pub cubic: bool,
     /// Another seed gives other visits
     #[arg(long, default_value_t = 0)]
     pub seed: u64,

@@ -40,6 +40,10 @@ fn on_each_line<T: Send>(
     let chosen = LINES.into_iter().filter(|line| is_chosen(line.0));
     let measure = |namespace: &Namespace| {
         let once = |line, is_shared: bool, route: Route, run| {
+            let line = Line {
+                only_cubic: args.cubic,
+                ..line
+            };
             let path = PacketPath::open(namespace, line, args.seed + run as u64).unwrap();
             let _rival = is_shared.then(|| Rival::start(&path, args));
             work(run, &path, &route.cross(&path, args))

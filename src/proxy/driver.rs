@@ -4,6 +4,7 @@
 //! frames from dummies: it always reads the link, and only the timer thread rings the engine.
 
 use std::future::{Future, poll_fn};
+use std::io::ErrorKind::BrokenPipe;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -72,7 +73,9 @@ impl Driver {
         // Set from the start, so that it also holds if this process is killed.
         let _ = SockRef::from(&self.tor).set_linger(Some(Duration::ZERO));
         poll_fn(|cx| self.poll(cx)).await?;
-        let _ = SockRef::from(&self.tor).set_linger(None);
+        if !self.end.engine.peer_reset() {
+            let _ = SockRef::from(&self.tor).set_linger(None);
+        }
         drop(self.tor);
         let mut link = self.wire.into_socket();
         let _ = link.shutdown().await;
@@ -195,7 +198,9 @@ impl Driver {
         match written {
             Poll::Pending => return false,
             Poll::Ready(Ok(len)) => self.end.delivered(len),
-            Poll::Ready(Err(_)) => self.end.engine.tor_broke(now),
+            // This error follows a FIN, so what tor wrote is whole.
+            Poll::Ready(Err(error)) if error.kind() == BrokenPipe => self.end.engine.tor_broke(now),
+            Poll::Ready(Err(_)) => self.end.engine.reset(now),
         }
         true
     }
@@ -211,10 +216,7 @@ impl Driver {
                 Ok(None) => return false,
                 Ok(Some(0)) => self.end.engine.finish(),
                 Ok(Some(len)) => self.end.push(&buffer[..len]),
-                Err(_) => {
-                    self.end.engine.tor_broke(now);
-                    self.end.engine.finish();
-                }
+                Err(_) => self.end.engine.reset(now),
             }
             true
         })

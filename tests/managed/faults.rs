@@ -73,7 +73,7 @@ fn killing_either_end_resets_both_tors() {
 }
 
 #[test]
-fn when_either_tor_dies_the_episode_plays_out_and_the_link_ends_cleanly_and_unlogged() {
+fn when_either_tor_dies_the_episode_plays_out_and_the_other_is_reset_unlogged() {
     let outcome = |clients_tor_dies| {
         let rig = Rig::brief();
         let idle = rig.sockets();
@@ -90,7 +90,7 @@ fn when_either_tor_dies_the_episode_plays_out_and_the_link_ends_cleanly_and_unlo
         living.write_all(&noise(30_000)).unwrap();
         read_bytes(&mut dying, 1);
         reset(dying);
-        assert_eq!(living.read(&mut [0]).unwrap(), 0);
+        assert!(read_until_reset(&mut living).is_empty());
         drop(living);
         assert!(observer.join().unwrap()[usize::from(clients_tor_dies)].len() > 30_000);
         rig.assert_sockets_return_to(idle);

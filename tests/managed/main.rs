@@ -11,6 +11,7 @@ mod faults;
 mod harness;
 mod limits;
 mod menus;
+mod packets;
 mod rig;
 mod strangers;
 mod transfer;

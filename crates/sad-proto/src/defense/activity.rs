@@ -7,9 +7,6 @@ use std::time::Duration;
 /// A frame with no other this close before it, in either direction, is a lone one.
 pub const LONE_GAP: Duration = Duration::from_millis(1500);
 
-/// A bridge may ask a client for padding this long after the last real frame.
-pub const CLIENT_TAIL_CAP: Duration = Duration::from_secs(60);
-
 /// When real frames last passed.
 #[derive(Default)]
 pub struct Activity {

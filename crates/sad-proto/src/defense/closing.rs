@@ -6,8 +6,9 @@ use super::violation::Violation;
 
 /// How long a model may take. Until then `paced` picks without it.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
-/// How long a link's socket may take nothing.
-const STALL_TIMEOUT: Duration = Duration::from_secs(120);
+/// How long the peer may take or acknowledge nothing. TCP doubles its pauses, so it can stay silent
+/// for twice as long as an outage lasted.
+pub const STALL_TIMEOUT: Duration = Duration::from_secs(300);
 /// How long a peer may stay silent after our close. Its tor may first have a window to read.
 const HALF_OPEN_TIMEOUT: Duration = Duration::from_secs(600);
 /// How long an episode may play on after tor's side broke.

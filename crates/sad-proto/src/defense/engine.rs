@@ -99,6 +99,12 @@ impl Engine {
         self.stream.finish();
     }
 
+    /// Tor's side was reset. What is queued still goes, and then the peer resets its tor.
+    pub fn reset(&mut self, now: Duration) {
+        self.stream.reset();
+        self.tor_broke(now);
+    }
+
     /// Tor's side broke. The episode plays out: a FIN now would mark the real traffic's end.
     pub fn tor_broke(&mut self, now: Duration) {
         if !self.is_tor_broken() {
@@ -118,7 +124,7 @@ impl Engine {
 
     /// Takes a record with `len` bytes for tor.
     pub fn receive(&mut self, now: Duration, header: Header, len: usize) -> Result<(), Violation> {
-        self.stream.receive(header, len)?;
+        self.stream.receive(now, header, len)?;
         if header.close {
             self.waits.stop(Wait::HalfOpen);
         } else if len > 0 && self.waits.is_running(Wait::HalfOpen) {
@@ -240,7 +246,12 @@ impl Engine {
 
     /// The peer has closed and tor has all of its data, so tor's side can be shut.
     pub fn peer_finished(&self) -> bool {
-        self.stream.peer_closed() && self.stream.undelivered() == 0
+        self.has_delivered_all() && !self.peer_reset()
+    }
+
+    /// The peer's tor was reset. Ours must be too, but only once the link [is done](Self::is_done).
+    pub fn peer_reset(&self) -> bool {
+        self.stream.peer_reset()
     }
 
     /// Both ends have closed and the padding is over, so the FIN is due.
@@ -250,12 +261,17 @@ impl Engine {
                 && !self.profile.is_padding()
                 && !self.waits.is_running(Wait::Stall)
         };
-        self.peer_finished() && (self.link_ended || sent_all())
+        self.has_delivered_all() && (self.link_ended || sent_all())
+    }
+
+    fn has_delivered_all(&self) -> bool {
+        self.stream.peer_closed() && self.stream.undelivered() == 0
     }
 
     fn turn(&mut self, now: Duration) -> Turn {
         Turn {
             now: self.jitter.as_mut().map_or(now, |jitter| jitter.read(now)),
+            steady: now,
             link_full: self.waits.is_running(Wait::Stall),
             max_rate: self.max_rate,
         }

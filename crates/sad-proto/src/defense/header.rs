@@ -16,10 +16,14 @@ pub const HEADER_LEN: usize = 16;
 pub struct Header {
     /// No data follows this record's.
     pub close: bool,
+    /// With `close`: the stream did not end, but was reset.
+    pub reset: bool,
     /// Further bytes that the peer may send.
     pub credit: u32,
     /// Frames received so far, real and dummy, modulo 2³².
     pub received: u32,
+    /// When the last of them arrived, in milliseconds modulo 2¹⁶.
+    pub received_at: u16,
     /// The profile's own message.
     pub control: Control,
     /// Frames in this record after its first. In `paper` there are none.
@@ -63,12 +67,13 @@ impl Header {
         let mut bytes = [0; HEADER_LEN];
         let mut rest = &mut bytes[..];
         rest.put_u16(payload_len as u16);
-        rest.put_u8(self.close.into());
+        rest.put_u8(u8::from(self.close) << u8::from(self.reset));
         rest.put_u8(kind);
         rest.put_u16(value);
-        rest.put_u32(self.credit);
+        rest.put_uint(self.credit.into(), 3);
         rest.put_u32(self.received);
-        rest.put_u16(self.more);
+        rest.put_u16(self.received_at);
+        rest.put_u8(self.more as u8);
         bytes
     }
 
@@ -87,14 +92,16 @@ impl Header {
             _ => return Err(Violation::MalformedHeader),
         };
         let header = Self {
-            close: flags == 1,
-            credit: rest.get_u32(),
+            close: flags > 0,
+            reset: flags == 2,
+            credit: rest.get_uint(3) as u32,
             received: rest.get_u32(),
+            received_at: rest.get_u16(),
             control,
-            more: rest.get_u16(),
+            more: rest.get_u8().into(),
         };
         let frames = header.frames();
-        if frames > MAX_RECORD || payload_len > frames * MAX_PAYLOAD || flags > 1 {
+        if frames > MAX_RECORD || payload_len > frames * MAX_PAYLOAD || flags > 2 {
             return Err(Violation::MalformedHeader);
         }
         Ok((header, payload_len))
@@ -105,14 +112,16 @@ impl Header {
 mod tests {
     use super::*;
 
-    const BYTES: [u8; HEADER_LEN] = [2, 24, 1, 2, 0, 40, 0, 1, 0, 0, 0, 0, 0, 9, 0, 0];
+    const BYTES: [u8; HEADER_LEN] = [2, 24, 2, 2, 0, 40, 1, 0, 0, 0, 0, 0, 9, 1, 3, 0];
 
     #[test]
     fn the_layout_is_pinned() {
         let header = Header {
             close: true,
+            reset: true,
             credit: 65_536,
             received: 9,
+            received_at: 259,
             control: Control::Pace(40),
             more: 0,
         };
@@ -122,7 +131,7 @@ mod tests {
 
     #[test]
     fn undefined_values_are_refused() {
-        for (place, value) in [(1, 25), (2, 2), (3, 6), (3, 3), (15, 64)] {
+        for (place, value) in [(1, 25), (2, 3), (3, 6), (3, 3), (15, 64)] {
             let mut bytes = BYTES;
             bytes[place] = value;
             assert_eq!(Header::decode(&bytes), Err(Violation::MalformedHeader));

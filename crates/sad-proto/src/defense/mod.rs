@@ -19,6 +19,7 @@ mod profile_end;
 mod question;
 mod ration;
 mod stream;
+mod tail;
 mod violation;
 
 pub use budget::Budget;

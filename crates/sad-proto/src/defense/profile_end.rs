@@ -45,6 +45,8 @@ pub trait ProfileEnd: Send + Sync {
 pub struct Turn {
     /// On the link's own clock.
     pub now: Duration,
+    /// On the caller's, which does not wander, so that delays can be measured.
+    pub steady: Duration,
     pub link_full: bool,
     pub max_rate: u32,
 }

@@ -3,6 +3,8 @@
 //! Each end always reads the link, and bounds what it holds for tor by credit. Left to TCP's
 //! window, a slow tor would stall real frames only, and an observer would see which they are.
 
+use std::time::Duration;
+
 use super::header::{Control, Header, MAX_PAYLOAD};
 use super::violation::Violation;
 
@@ -31,9 +33,13 @@ pub struct Stream {
     owed: usize,
     withholds_credit: bool,
     received: u32,
+    received_at: u16,
     sent: u32,
     closing: Closing,
+    /// Whether our close stands for a reset.
+    is_reset: bool,
     peer_closed: bool,
+    peer_reset: bool,
 }
 
 impl Stream {
@@ -46,9 +52,12 @@ impl Stream {
             owed: 0,
             withholds_credit: false,
             received: 0,
+            received_at: 0,
             sent: 0,
             closing: Closing::Open,
+            is_reset: false,
             peer_closed: false,
+            peer_reset: false,
         }
     }
 
@@ -67,6 +76,12 @@ impl Stream {
         if self.closing == Closing::Open {
             self.closing = Closing::Wanted;
         }
+    }
+
+    /// Like `finish`, for a stream that was cut short.
+    pub fn reset(&mut self) {
+        self.is_reset |= self.closing == Closing::Open;
+        self.finish();
     }
 
     /// Real frames that could go now.
@@ -104,8 +119,10 @@ impl Stream {
         self.owed -= credit;
         let header = Header {
             close,
+            reset: close && self.is_reset,
             credit: credit as u32,
             received: self.received,
+            received_at: self.received_at,
             control,
             more: frames as u16 - 1,
         };
@@ -120,7 +137,7 @@ impl Stream {
         self.sent
     }
 
-    pub fn receive(&mut self, header: Header, len: usize) -> Result<(), Violation> {
+    pub fn receive(&mut self, now: Duration, header: Header, len: usize) -> Result<(), Violation> {
         if self.peer_closed && len > 0 {
             return Err(Violation::DataAfterClose);
         }
@@ -132,6 +149,12 @@ impl Stream {
         self.undelivered += len;
         self.peer_closed |= header.close;
         self.received = self.received.wrapping_add(header.frames() as u32);
+        self.received_at = now.as_millis() as u16;
+        if header.reset {
+            // Nobody is left to read what our tor writes.
+            self.peer_reset = true;
+            self.finish();
+        }
         Ok(())
     }
 
@@ -146,6 +169,10 @@ impl Stream {
 
     pub fn peer_closed(&self) -> bool {
         self.peer_closed
+    }
+
+    pub fn peer_reset(&self) -> bool {
+        self.peer_reset
     }
 
     pub fn close_sent(&self) -> bool {

@@ -10,8 +10,10 @@ const START: Duration = Duration::ZERO;
 const SECOND: Duration = Duration::from_secs(1);
 const CLOSE: Header = Header {
     close: true,
+    reset: false,
     credit: 0,
     received: 0,
+    received_at: 0,
     control: Control::None,
     more: 0,
 };
@@ -52,7 +54,7 @@ fn a_socket_that_takes_nothing_is_given_up_and_a_slow_one_is_not() {
         let mut engine = client(profile);
         engine.wrote(START, true);
         engine.wrote(100 * SECOND, true);
-        assert_eq!(end_of(&mut engine), (220, Violation::NotReading));
+        assert_eq!(end_of(&mut engine), (400, Violation::NotReading));
         engine.wrote(START, false);
         assert_eq!(engine.alarm(), None);
     }
@@ -90,8 +92,10 @@ fn the_moment_of_giving_up_does_not_tell_when_the_real_traffic_ended() {
 
         // Someone blocks the link, so the bridge's `end` never comes.
         let mut cut_off = client(PACED);
+        cut_off.receive(START, saying(Control::Pace(8)), 0).unwrap();
+        ring(&mut cut_off, BEAT).unwrap();
         cut_off.receive(last, saying(Control::Pace(8)), 1).unwrap();
-        assert_eq!(end_of(&mut cut_off), (120, Violation::TailTooLong));
+        assert_eq!(end_of(&mut cut_off), (300, Violation::Stalled));
     }
 }
 
@@ -138,4 +142,50 @@ fn no_fin_is_due_during_an_episode_or_before_the_last_write_has_left() {
     assert!(!engine.is_done());
     engine.wrote(SECOND, false);
     assert!(engine.is_done());
+}
+
+#[test]
+fn an_outage_or_a_sleep_does_not_count_as_a_tail() {
+    for (profile, request) in [(PACED, Control::Pace(8)), (paper(100), Control::Mark(1))] {
+        let mut engine = client(profile);
+        engine.receive(59 * SECOND, saying(request), 1).unwrap();
+        // After two minutes without a packet, TCP may wait as long again.
+        for second in 59..299 {
+            ring(&mut engine, second * SECOND).unwrap();
+        }
+        assert_eq!(engine.receive(299 * SECOND, saying(request), 0), Ok(()));
+    }
+}
+
+#[test]
+fn a_reset_follows_the_data_and_reaches_tor_only_after_the_episode() {
+    let mut sender = client(paper(100));
+    sender.push(MAX_PAYLOAD + 1);
+    sender.reset(START);
+    let mut records = Vec::new();
+    (sender.transmit(START, |header, len| records.push((header.reset, len)))).unwrap();
+    assert_eq!(records, [(false, MAX_PAYLOAD), (true, 1)]);
+
+    let mut receiver = client(PACED);
+    let reset = Header {
+        reset: true,
+        control: Control::Pace(100),
+        ..CLOSE
+    };
+    receiver.receive(START, reset, 7).unwrap();
+    receiver.delivered(7);
+    ring(&mut receiver, BEAT).unwrap();
+    assert!(!receiver.peer_finished() && !receiver.is_done());
+    receiver.receive(SECOND, saying(Control::End), 0).unwrap();
+    assert!(receiver.is_done() && receiver.peer_reset() && !receiver.peer_finished());
+}
+
+#[test]
+fn a_stream_that_had_ended_is_not_reset() {
+    let mut sender = client(paper(100));
+    sender.finish();
+    sender.reset(START);
+    let mut flags = Vec::new();
+    (sender.transmit(START, |header, _| flags.push((header.close, header.reset)))).unwrap();
+    assert_eq!(flags, [(true, false)]);
 }

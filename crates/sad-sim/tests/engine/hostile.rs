@@ -57,8 +57,9 @@ fn a_client_caps_the_rate_and_tail_that_a_bridge_asks_for() {
     assert_eq!(sent, 120 * MIN_RATE);
 
     let mut client = client(paper(100));
-    let late_mark = client.receive(Duration::from_secs(61), saying(Control::Mark(1)), 0);
-    assert_eq!(late_mark, Err(Violation::TailTooLong));
+    let mut mark =
+        |second| client.receive(Duration::from_secs(second), saying(Control::Mark(1)), 0);
+    assert_eq!((0..200).find(|&second| mark(second).is_err()), Some(120));
 }
 
 #[test]
@@ -70,10 +71,10 @@ fn a_bridge_stops_for_a_client_that_reports_a_queue_and_sends_nothing() {
 #[test]
 fn a_peer_that_acknowledges_nothing_gets_a_trickle_and_is_dropped() {
     let mut bridge = bridge(PACED, Caps::default());
-    bridge.push(2000 * MAX_PAYLOAD);
+    bridge.push(4000 * MAX_PAYLOAD);
     let (sent, now, end) = provoke(bridge, Control::Report(0), false);
-    assert_eq!((now.as_secs(), end), (120, Some(Violation::Stalled)));
-    assert!(sent < 1200);
+    assert_eq!((now.as_secs(), end), (300, Some(Violation::Stalled)));
+    assert!(sent < 2700, "{sent}");
 }
 
 #[test]

@@ -12,4 +12,5 @@ mod paced;
 mod paper;
 mod ration;
 mod support;
+mod thin;
 mod written_menu;

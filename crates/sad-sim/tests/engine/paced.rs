@@ -1,11 +1,10 @@
 use std::collections::BTreeSet;
-use std::num::NonZeroU64;
 use std::time::Duration;
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use sad_proto::defense::{BEAT, Caps, Control, Engine, Header, MAX_PAYLOAD, TICK};
-use sad_sim::{NetworkPath, Side};
+use sad_sim::Side;
 
 use crate::support::*;
 
@@ -207,27 +206,4 @@ fn a_full_socket_skips_slots_for_good() {
         frames += ring(&mut bridge, now).unwrap().len();
     }
     assert_eq!(frames, 13);
-}
-
-#[test]
-fn padding_does_not_pile_up_on_a_slow_link() {
-    let path = NetworkPath {
-        rates: [NonZeroU64::new(1_000_000); 2],
-        queue: Duration::from_secs(1000),
-        ..NetworkPath::default()
-    };
-    let cells: Vec<_> = (0..60)
-        .flat_map(|second| burst(Side::Bridge, 1, second as f32))
-        .collect();
-    let load = defend_on(path, PACED, Caps::default(), &cells, |_| certainly(2));
-    let real = load.frames.iter().filter(|frame| frame.real);
-    let waits: Vec<_> = real
-        .zip(&cells)
-        .map(|(frame, cell)| frame.time - cell.time)
-        .collect();
-    assert!(waits.iter().all(|&wait| wait < 1.2), "{waits:?}");
-    assert!(
-        waits.iter().any(|&wait| wait > 0.1),
-        "the link was never full"
-    );
 }

@@ -20,6 +20,8 @@ pub struct Line {
     pub loss: f64,
     /// A packet that would wait longer is dropped.
     pub queue: Duration,
+    /// TCP uses CUBIC, as Linux does by default. This keeps programs from choosing otherwise.
+    pub only_cubic: bool,
 }
 
 /// One direction's rates in kbit/s, IP headers included. Each holds for [`Lane::STEP`], in turn.
@@ -71,6 +73,7 @@ impl Line {
             down: Lane(down),
             round_trip: Duration::from_millis(round_trip),
             loss: 0.0,
+            only_cubic: false,
             queue: Duration::from_millis(queue),
         }
     }

@@ -40,7 +40,7 @@ struct Shared {
 }
 
 impl PacketPath {
-    /// TCP on it uses CUBIC, which is Linux's default, whatever this machine's is.
+    /// The `seed` decides which packets are lost.
     pub fn open(namespace: &Namespace, line: Line, seed: u64) -> io::Result<Self> {
         let number = namespace.next_device();
         let address = Ipv4Addr::from_bits(NETWORK.to_bits() + u32::from(number));
@@ -51,8 +51,13 @@ impl PacketPath {
             "1",
         )?;
         ip(&format!("link set {name} mtu {MTU} txqueuelen 10000 up"))?;
+        let cubic = if line.only_cubic {
+            "lock cubic"
+        } else {
+            "cubic"
+        };
         ip(&format!(
-            "route add {address} dev {name} src 127.0.0.1 congctl cubic"
+            "route add {address} dev {name} src 127.0.0.1 congctl {cubic}"
         ))?;
         let shared = Arc::<Shared>::default();
         let mirror = Arc::clone(&shared);

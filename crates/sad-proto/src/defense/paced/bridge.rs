@@ -80,7 +80,7 @@ impl ProfileEnd for PacedBridge {
         };
         if let Some(episode) = &mut self.episode {
             (episode.watch.up).count(now, header.frames(), real, queue.into());
-            episode.congestion.acknowledge(now, header.received);
+            episode.congestion.acknowledge(turn, header);
         }
         Ok(())
     }
@@ -221,12 +221,13 @@ impl PacedBridge {
 }
 
 impl Episode {
-    fn new(Turn { now, max_rate, .. }: Turn, menu: &Menu) -> Self {
+    fn new(turn: Turn, menu: &Menu) -> Self {
+        let Turn { now, max_rate, .. } = turn;
         let position = menu.first();
         let rate = menu.segments[position.segment].down;
         Self {
             ticker: Ticker::start(now, max_rate.min(rate.into())),
-            congestion: Congestion::new(now),
+            congestion: Congestion::new(turn),
             position,
             ends_ms: position.ms.into(),
             phase: Phase::Running,

@@ -9,12 +9,12 @@ use super::{
     quiet::{QUEUE_FRAMES, Quiet},
     ticker::{Ticker, records},
 };
-use crate::defense::activity::{Activity, CLIENT_TAIL_CAP};
+use crate::defense::activity::Activity;
 use crate::defense::caps::{MAX_RATE, MIN_RATE};
-use crate::defense::closing::on_grid;
 use crate::defense::header::{Control, Header};
 use crate::defense::profile_end::{ProfileEnd, Turn};
 use crate::defense::stream::{Sink, Stream};
+use crate::defense::tail::Tail;
 use crate::defense::violation::Violation;
 
 /// The rate of an episode that the client opens, until the bridge's first frame arrives.
@@ -22,6 +22,7 @@ const OPENING_RATE: u32 = 40;
 
 pub struct PacedClient {
     activity: Activity,
+    tail: Tail,
     quiet: Quiet,
     episode: Option<FollowedEpisode>,
 }
@@ -43,6 +44,7 @@ impl ProfileEnd for PacedClient {
         let now = turn.now;
         if real > 0 {
             self.activity.note(now);
+            self.tail.restart();
         }
         match header.control {
             Control::None => {}
@@ -54,10 +56,11 @@ impl ProfileEnd for PacedClient {
                         episode.rate = rate;
                         (episode.ticker).set_rate(now, episode.congestion.limit(turn, rate));
                         episode.announced = true;
-                        episode.congestion.acknowledge(now, header.received);
+                        episode.congestion.acknowledge(turn, header);
                     }
                     None => self.begin(turn, rate, true),
                 }
+                self.tail.request(now)?;
             }
             _ => return Err(Violation::WrongControl),
         }
@@ -73,11 +76,6 @@ impl ProfileEnd for PacedClient {
         let Some(episode) = &mut self.episode else {
             return Ok(());
         };
-        // Whoever blocks the link can bring this about, and sees when it comes.
-        let silent_since = turn.now - self.activity.silence(turn.now);
-        if turn.now >= on_grid(silent_since + CLIENT_TAIL_CAP) {
-            return Err(Violation::TailTooLong);
-        }
         let rate = episode.congestion.limit(turn, episode.rate);
         episode.ticker.set_rate(turn.now, rate);
         let due = episode.ticker.take_slots(turn.now);
@@ -89,6 +87,7 @@ impl ProfileEnd for PacedClient {
             };
             if stream.send(control, frames, sink) > 0 {
                 self.activity.note(turn.now);
+                self.tail.restart();
             }
         }
         Ok(())
@@ -110,17 +109,20 @@ impl PacedClient {
     pub fn new(rng: &mut impl Rng) -> Self {
         Self {
             activity: Activity::default(),
+            tail: Tail::default(),
             quiet: Quiet::new(rng),
             episode: None,
         }
     }
 
-    fn begin(&mut self, Turn { now, max_rate, .. }: Turn, rate: u32, announced: bool) {
+    fn begin(&mut self, turn: Turn, rate: u32, announced: bool) {
+        let Turn { now, max_rate, .. } = turn;
         self.quiet.end();
         self.activity.note_episode(now);
+        self.tail.restart();
         self.episode = Some(FollowedEpisode {
             ticker: Ticker::start(now, rate.min(max_rate)),
-            congestion: Congestion::new(now),
+            congestion: Congestion::new(turn),
             rate,
             announced,
         });

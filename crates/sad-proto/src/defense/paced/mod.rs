@@ -9,6 +9,7 @@ mod bridge;
 mod capacity;
 mod client;
 mod congestion;
+mod delay;
 mod menu;
 mod menu_file;
 mod observation;

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::allowance::{Allowance, QUEUE_FRAMES};
-use crate::defense::activity::{Activity, CLIENT_TAIL_CAP};
 use crate::defense::header::{Control, Header};
 use crate::defense::profile_end::{ProfileEnd, Turn};
 use crate::defense::stream::{Sink, Stream, WINDOW};
+use crate::defense::tail::Tail;
 use crate::defense::violation::Violation;
 
 /// Dummies that may be owed. An honest bridge runs out of credit long before.
@@ -15,7 +15,7 @@ const MAX_OWED: usize = WINDOW / 16;
 #[derive(Default)]
 pub struct PaperClient {
     owed: usize,
-    activity: Activity,
+    tail: Tail,
     allowance: Allowance,
 }
 
@@ -31,17 +31,17 @@ impl ProfileEnd for PaperClient {
         real: usize,
     ) -> Result<(), Violation> {
         if real > 0 {
-            self.activity.note(now);
+            self.tail.restart();
         }
         match control {
             _ if more > 0 => Err(Violation::WrongControl),
             Control::None => Ok(()),
             Control::Mark(dummies) => {
                 self.owed += usize::from(dummies);
-                if self.owed > MAX_OWED || self.activity.silence(now) > CLIENT_TAIL_CAP {
+                if self.owed > MAX_OWED {
                     return Err(Violation::TailTooLong);
                 }
-                Ok(())
+                self.tail.request(now)
             }
             _ => Err(Violation::WrongControl),
         }
@@ -57,7 +57,7 @@ impl ProfileEnd for PaperClient {
         }
         while (stream.waiting() > 0 || stream.has_news()) && self.allowance.take(turn) {
             if stream.send(Control::None, 1, sink) > 0 {
-                self.activity.note(turn.now);
+                self.tail.restart();
             }
         }
         Ok(())

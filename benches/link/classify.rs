@@ -6,16 +6,27 @@ type Rule = Box<dyn Fn(&Features) -> bool>;
 
 /// Each attacker's share of right answers. It learns on every other pair of samples and is tested
 /// on the rest, both ways round.
-pub fn accuracy(samples: &[Sample]) -> String {
+pub fn accuracy(samples: &[Sample]) -> [f64; 2] {
     let halves = [0, 1].map(|which| {
         let pairs = samples.chunks(2).skip(which).step_by(2);
         pairs.flatten().cloned().collect::<Vec<_>>()
     });
-    let [threshold, linear] = [best_threshold, logistic_regression].map(|learn| {
+    [best_threshold, logistic_regression].map(|learn| {
         let right = [0, 1].map(|train| score(&learn(&halves[train]), &halves[1 - train]));
         100.0 * (right[0] + right[1]) as f64 / samples.len() as f64
-    });
-    format!("{threshold:.0}%, {linear:.0}%")
+    })
+}
+
+/// The best that either attacker gets in so many tries, with the kinds swapped in random pairs.
+pub fn luck(samples: &[Sample], tries: usize) -> f64 {
+    let shuffled = |_| {
+        let mut samples = samples.to_vec();
+        for pair in samples.chunks_mut(2).filter(|_| rand::random()) {
+            pair.iter_mut().for_each(|(_, kind)| *kind ^= true);
+        }
+        accuracy(&samples)
+    };
+    (0..tries).flat_map(shuffled).fold(0.0, f64::max)
 }
 
 fn score(rule: &Rule, samples: &[Sample]) -> usize {

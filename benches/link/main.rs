@@ -12,6 +12,8 @@ mod args;
 #[cfg(target_os = "linux")]
 mod caps;
 #[cfg(target_os = "linux")]
+mod capture;
+#[cfg(target_os = "linux")]
 mod classify;
 #[cfg(target_os = "linux")]
 mod consensus;

@@ -12,7 +12,6 @@ use sad_testnet::packets::{Line, Namespace, PacketPath};
 use crate::args::Args;
 use crate::pair::{carry, in_parallel, quantile, repeat_for};
 use crate::play::play;
-use crate::rounds::Rounds;
 use crate::route::{Crossing, Route};
 use crate::table::table;
 use crate::uses::chosen_pages;
@@ -150,17 +149,11 @@ pub fn pages(args: &Args) {
 }
 
 pub fn rounds(args: &Args) {
-    const ROUNDS: Rounds = Rounds {
-        name: "600 kB in 4 rounds",
-        rounds: &[(1600, 150_000); 4],
-        wait: Duration::ZERO,
-    };
-    table(&format!(
-        "{}, median s | Bare TCP | obfs4 | sad-pt | Over bare TCP",
-        ROUNDS.name
-    ));
+    table("600 kB in 4 rounds, median s | Bare TCP | obfs4 | sad-pt | Over bare TCP");
     let times = on_each_line(args, args.visits, |_, _, crossing| {
-        ROUNDS.load(&crossing.link, carry)
+        let (near, far) = &crossing.link;
+        let round = |_| carry(near, far, 1600) + carry(far, near, 150_000);
+        (0..4).map(round).sum::<Duration>().as_secs_f64()
     });
     print_medians(times, Route::Bare);
 }

@@ -28,7 +28,7 @@ pub struct Rounds {
     pub name: &'static str,
     pub rounds: &'static [(usize, usize)],
     /// Between a request's arrival and its response.
-    pub wait: Duration,
+    wait: Duration,
 }
 
 impl Rounds {

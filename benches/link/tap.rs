@@ -34,11 +34,22 @@ pub fn start(bridge: SocketAddr) -> (SocketAddr, JoinHandle<[Vec<StampedRead>; 2
     (address, relay)
 }
 
+fn watch(from: &TcpStream, mut to: &TcpStream) -> Vec<StampedRead> {
+    let mut sightings = Vec::new();
+    read_stamped(SockRef::from(from), |time, bytes| {
+        sightings.push((time, bytes.len()));
+        let _ = to.write_all(bytes);
+    });
+    let _ = to.shutdown(Shutdown::Write);
+    sightings
+}
+
+/// Hands over each read with the kernel's time, until the socket ends or fails.
 #[allow(
     unsafe_code,
     reason = "neither std nor socket2 reads receive timestamps"
 )]
-fn watch(from: &TcpStream, mut to: &TcpStream) -> Vec<StampedRead> {
+pub fn read_stamped(from: SockRef, mut take: impl FnMut(f64, &[u8])) {
     let on: libc::c_int = 1;
     // SAFETY: the option is an int, which outlives the call.
     let status = unsafe {
@@ -52,16 +63,14 @@ fn watch(from: &TcpStream, mut to: &TcpStream) -> Vec<StampedRead> {
         )
     };
     assert_eq!(status, 0);
-    let mut sightings = Vec::new();
     let (mut data, mut control) = ([MaybeUninit::new(0); 65536], [MaybeUninit::new(0); 64]);
     loop {
         let mut buffers = [MaybeUninitSlice::new(&mut data)];
         let mut message = MsgHdrMut::new()
             .with_buffers(&mut buffers)
             .with_control(&mut control);
-        let Ok(len @ 1..) = SockRef::from(from).recvmsg(&mut message, 0) else {
-            let _ = to.shutdown(Shutdown::Write);
-            return sightings;
+        let Ok(len @ 1..) = from.recvmsg(&mut message, 0) else {
+            return;
         };
         // SAFETY: both buffers began as zeros, and the one control message asked for is a header
         // and a timespec, which fit in `control`.
@@ -72,7 +81,6 @@ fn watch(from: &TcpStream, mut to: &TcpStream) -> Vec<StampedRead> {
                 .cast::<libc::timespec>();
             (data[..len].assume_init_ref(), time.read_unaligned())
         };
-        sightings.push((time.tv_sec as f64 + time.tv_nsec as f64 / 1e9, len));
-        let _ = to.write_all(bytes);
+        take(time.tv_sec as f64 + time.tv_nsec as f64 / 1e9, bytes);
     }
 }

@@ -1,4 +1,4 @@
-//! When ticks leave, under a model that always picks the same rates.
+//! When packets leave, under a model that always picks the same rates.
 
 use std::f64::consts::TAU;
 use std::io::{self, Write};
@@ -7,14 +7,16 @@ use std::thread::{self, sleep};
 use std::time::Duration;
 
 use sad_proto::defense::TICK;
+use sad_testnet::packets::{Line, Namespace, PacketPath};
 use tempfile::TempDir;
 
 use crate::args::Args;
-use crate::classify::{Features, accuracy};
+use crate::capture::{self, Packet};
+use crate::classify::{Features, accuracy, luck};
 use crate::harness::models::write_steady;
 use crate::pair::{CELL, Pair, carry, quantile};
 use crate::table::table;
-use crate::tap::{self, StampedRead};
+use crate::tap;
 
 const RATE: u16 = 800;
 /// Seconds in a segment, of which the last are left for the queue to empty.
@@ -38,28 +40,61 @@ fn drain(stream: &TcpStream) {
 
 pub fn real_against_dummies(args: &Args) {
     table(
-        "Real frames go | Ticks watched | Segments | Accuracy: one threshold, linear | \
-         Control: real ticks 0.5 ms late on average",
+        "Real frames go | Watched | Segments | Accuracy: one threshold, linear | \
+         Luck: the best of 10 shuffles | Control: real ticks 0.5 ms late on average",
     );
     for (real, direction) in ["up", "down"].into_iter().zip(0..) {
-        let pair = steady_pair(RATE, RATE);
-        let (address, tap) = tap::start(pair.address);
-        let (near, far) = pair.link(address);
-        carry(&near, &far, 8 * CELL);
-        drain(&near);
-        drain(&far);
-        let segments = feed(
-            &near,
-            [&near, &far][direction],
-            (args.seconds as f64 / SEGMENT) as usize,
-        );
-        drop(pair);
-        for (watched, sightings) in ["up", "down"].into_iter().zip(tap.join().unwrap()) {
-            let [plain, control] = [0.0, 5e-4].map(|delay| features(&sightings, &segments, delay));
-            let (count, plain, control) = (plain.len(), accuracy(&plain), accuracy(&control));
-            println!("| {real} | {watched} | {count} | {plain} | {control} |");
+        let recorded = Namespace::run(|namespace| record(namespace, direction, args.seconds));
+        let (packets, segments) = recorded.expect("a network namespace, which needs root and `ip`");
+        for (way, is_up) in [("up", true), ("down", false)] {
+            let times = |has_data| -> Vec<f64> {
+                let is_watched =
+                    |packet: &&Packet| (packet.is_up, packet.has_data) == (is_up, has_data);
+                packets
+                    .iter()
+                    .filter(is_watched)
+                    .map(|packet| packet.time)
+                    .collect()
+            };
+            let mut ticks = times(true);
+            ticks.dedup_by(|later, first| *later - *first < TICK.as_secs_f64() / 2.0);
+            for (watched, times) in [
+                ("ticks", ticks),
+                ("data", times(true)),
+                ("ACKs", times(false)),
+            ] {
+                let [plain, control] = [0.0, 5e-4].map(|delay| features(&times, &segments, delay));
+                let [[a, b], [c, d]] = [&plain, &control].map(|samples| accuracy(samples));
+                println!(
+                    "| {real} | {watched} {way} | {} | {a:.0}%, {b:.0}% | {:.0}% | {c:.0}%, {d:.0}% |",
+                    plain.len(),
+                    luck(&plain, 10)
+                );
+            }
         }
     }
+}
+
+/// The packets of one link, and its segments.
+fn record(
+    namespace: &Namespace,
+    direction: usize,
+    seconds: u64,
+) -> (Vec<Packet>, Vec<(f64, bool)>) {
+    let pair = steady_pair(RATE, RATE);
+    let path = PacketPath::open(namespace, Line::CABLE, 0).unwrap();
+    let capture = capture::start(&path, pair.address);
+    let (near, far) = pair.link(path.to(pair.address));
+    carry(&near, &far, 8 * CELL);
+    drain(&near);
+    drain(&far);
+    let segments = feed(
+        &near,
+        [&near, &far][direction],
+        (seconds as f64 / SEGMENT) as usize,
+    );
+    drop((pair, path));
+    (capture.join().unwrap(), segments)
 }
 
 /// Fills a random one of each two segments to nine tenths. Returns their starts, and which.
@@ -89,14 +124,10 @@ fn feed(mut near: &TcpStream, mut tor: &TcpStream, segments: usize) -> Vec<(f64,
     order.map(fill).collect()
 }
 
-/// What the attacker knows of each segment. Writes in real ones get a random `delay` on average.
-fn features(
-    sightings: &[StampedRead],
-    segments: &[(f64, bool)],
-    delay: f64,
-) -> Vec<(Features, bool)> {
+/// What the attacker knows of each segment. Packets in real ones get a random `delay` on average.
+fn features(sightings: &[f64], segments: &[(f64, bool)], delay: f64) -> Vec<(Features, bool)> {
     let (tick, origin) = (TICK.as_secs_f64(), segments[0].0);
-    let delayed = |&(time, _): &StampedRead| {
+    let delayed = |&time: &f64| {
         let segment = segments
             .partition_point(|(start, _)| *start <= time)
             .checked_sub(1)?;

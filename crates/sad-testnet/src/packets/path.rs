@@ -27,6 +27,7 @@ const IDLE: Duration = Duration::from_millis(200);
 
 /// Leads to ports on 127.0.0.1 until it is dropped. All connections share its line.
 pub struct PacketPath {
+    name: String,
     address: Ipv4Addr,
     shared: Arc<Shared>,
     thread: Option<JoinHandle<io::Result<()>>>,
@@ -62,6 +63,7 @@ impl PacketPath {
         let shared = Arc::<Shared>::default();
         let mirror = Arc::clone(&shared);
         Ok(Self {
+            name,
             address,
             shared,
             thread: Some(thread::spawn(move || mirror.run(&device, line, seed))),
@@ -71,6 +73,11 @@ impl PacketPath {
     /// Where a client connects, in place of this `server` on 127.0.0.1.
     pub fn to(&self, server: SocketAddr) -> SocketAddr {
         (self.address, server.port()).into()
+    }
+
+    /// The device on which its packets can be captured.
+    pub fn device(&self) -> &str {
+        &self.name
     }
 
     /// Bytes of the packets sent so far, in both directions.

@@ -12,7 +12,6 @@ use sad_testnet::packets::{Line, Namespace, PacketPath};
 use crate::args::Args;
 use crate::pair::{carry, in_parallel, quantile, repeat_for};
 use crate::play::play;
-use crate::rounds::Rounds;
 use crate::route::{Crossing, Route};
 use crate::table::table;
 use crate::uses::chosen_pages;
@@ -40,6 +39,10 @@ fn on_each_line<T: Send>(
     let chosen = LINES.into_iter().filter(|line| is_chosen(line.0));
     let measure = |namespace: &Namespace| {
         let once = |line, is_shared: bool, route: Route, run| {
+            let line = Line {
+                only_cubic: args.cubic,
+                ..line
+            };
             let path = PacketPath::open(namespace, line, args.seed + run as u64).unwrap();
             let _rival = is_shared.then(|| Rival::start(&path, args));
             work(run, &path, &route.cross(&path, args))
@@ -146,17 +149,11 @@ pub fn pages(args: &Args) {
 }
 
 pub fn rounds(args: &Args) {
-    const ROUNDS: Rounds = Rounds {
-        name: "600 kB in 4 rounds",
-        rounds: &[(1600, 150_000); 4],
-        wait: Duration::ZERO,
-    };
-    table(&format!(
-        "{}, median s | Bare TCP | obfs4 | sad-pt | Over bare TCP",
-        ROUNDS.name
-    ));
+    table("600 kB in 4 rounds, median s | Bare TCP | obfs4 | sad-pt | Over bare TCP");
     let times = on_each_line(args, args.visits, |_, _, crossing| {
-        ROUNDS.load(&crossing.link, carry)
+        let (near, far) = &crossing.link;
+        let round = |_| carry(near, far, 1600) + carry(far, near, 150_000);
+        (0..4).map(round).sum::<Duration>().as_secs_f64()
     });
     print_medians(times, Route::Bare);
 }

@@ -27,6 +27,7 @@ const IDLE: Duration = Duration::from_millis(200);
 
 /// Leads to ports on 127.0.0.1 until it is dropped. All connections share its line.
 pub struct PacketPath {
+    name: String,
     address: Ipv4Addr,
     shared: Arc<Shared>,
     thread: Option<JoinHandle<io::Result<()>>>,
@@ -40,7 +41,7 @@ struct Shared {
 }
 
 impl PacketPath {
-    /// TCP on it uses CUBIC, which is Linux's default, whatever this machine's is.
+    /// The `seed` decides which packets are lost.
     pub fn open(namespace: &Namespace, line: Line, seed: u64) -> io::Result<Self> {
         let number = namespace.next_device();
         let address = Ipv4Addr::from_bits(NETWORK.to_bits() + u32::from(number));
@@ -51,12 +52,18 @@ impl PacketPath {
             "1",
         )?;
         ip(&format!("link set {name} mtu {MTU} txqueuelen 10000 up"))?;
+        let cubic = if line.only_cubic {
+            "lock cubic"
+        } else {
+            "cubic"
+        };
         ip(&format!(
-            "route add {address} dev {name} src 127.0.0.1 congctl cubic"
+            "route add {address} dev {name} src 127.0.0.1 congctl {cubic}"
         ))?;
         let shared = Arc::<Shared>::default();
         let mirror = Arc::clone(&shared);
         Ok(Self {
+            name,
             address,
             shared,
             thread: Some(thread::spawn(move || mirror.run(&device, line, seed))),
@@ -66,6 +73,11 @@ impl PacketPath {
     /// Where a client connects, in place of this `server` on 127.0.0.1.
     pub fn to(&self, server: SocketAddr) -> SocketAddr {
         (self.address, server.port()).into()
+    }
+
+    /// The device on which its packets can be captured.
+    pub fn device(&self) -> &str {
+        &self.name
     }
 
     /// Bytes of the packets sent so far, in both directions.

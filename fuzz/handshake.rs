@@ -1,4 +1,4 @@
-//! Hellos, replies and records from strangers and from peers with the keys, and the replay filter.
+//! Hellos, replies and records from strangers and from peers with the keys.
 
 use std::sync::LazyLock;
 
@@ -8,8 +8,8 @@ use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use ring::hmac;
 use sad_proto::defense::{Caps, Header, MAX_PAYLOAD, MAX_RECORD, Profile};
 use sad_proto::link::{
-    Change, ClientHandshake, FRAME_LEN, Hello, Minute, ReplayFilter, SecretKey, Session, Stamp,
-    Terms, Unsealer, VERSION, hello_unsealer, record_len,
+    ClientHandshake, FRAME_LEN, Hello, Minute, SecretKey, Session, Terms, Unsealer, VERSION,
+    hello_unsealer, record_len,
 };
 use snow::params::DHChoice;
 use snow::resolvers::{CryptoResolver, DefaultResolver};
@@ -35,7 +35,7 @@ static PUBLIC: LazyLock<Vec<u8>> = LazyLock::new(|| {
 
 /// Gives the input to the parser that its first byte names.
 pub fn run(input: &mut Unstructured) -> Result<()> {
-    let parsers = [envelope, hello, reply, replay_filter];
+    let parsers = [envelope, hello, reply];
     input.choose(&parsers)?(input)
 }
 
@@ -174,39 +174,6 @@ fn records(peer: HandshakeState, mut session: Session, input: &mut Unstructured)
         assert!(plain.starts_with(&[&header.encode(payload.len())[..], payload].concat()));
         if header.frames() != frames {
             break;
-        }
-    }
-    Ok(())
-}
-
-/// No hello is admitted twice, whatever the file held, the clocks say or a restart forgets.
-fn replay_filter(input: &mut Unstructured) -> Result<()> {
-    let mut stored = edited(ReplayFilter::new(Minute(0)).to_bytes(), input)?;
-    let Some(mut filter) = ReplayFilter::from_bytes(&stored) else {
-        return Ok(());
-    };
-    stored = filter.to_bytes();
-    let base: u32 = input.arbitrary()?;
-    let near = |minutes: i16| Minute(base.saturating_add_signed(i32::from(minutes) / 16));
-    let mut admitted = Vec::new();
-    while !input.is_empty() {
-        // As with a real hash, the name fixes the time.
-        let name: u8 = input.arbitrary()?;
-        let stamp = Stamp {
-            id: [name; 12],
-            time: near(i16::from(name as i8) << 8),
-        };
-        if filter.admit(stamp, near(input.arbitrary()?)).is_ok() {
-            assert!(!admitted.contains(&stamp));
-            admitted.push(stamp);
-        }
-        match filter.take_change() {
-            Some(Change::Append(record)) => stored.extend(record),
-            Some(Change::Rewrite) => stored = filter.to_bytes(),
-            None => {}
-        }
-        if input.arbitrary()? {
-            filter = ReplayFilter::from_bytes(&stored).expect("our own file");
         }
     }
     Ok(())

@@ -4,6 +4,7 @@ pub mod established;
 pub mod files;
 pub mod handshake;
 mod input;
+pub mod replay;
 pub mod tor_side;
 
 // The command line's parsers are private, so they are compiled again here.
@@ -28,6 +29,7 @@ fn no_target_panics_on_seeded_input() {
             tor_side::run,
             files::run,
             handshake::run,
+            replay::run,
             established::bridge,
             established::client,
         ] {

@@ -36,6 +36,7 @@ pub fn load_or_create(state: &StateFolder) -> Result<SecretKey, KeyFileError> {
     match state.create(FILE, key.to_file().as_bytes()) {
         Ok(()) => {
             tracing::info!("made a new key in {}; back it up", path.display());
+            crate::proxy::begin_replay_filter(state);
             Ok(key)
         }
         // Another process was quicker, or the name is a link to a missing file.

@@ -60,6 +60,7 @@ impl BridgeProxy {
 
     /// Serves clients until the process drains.
     pub async fn serve(self, listener: TcpListener, mut running: Running) {
+        let door = Arc::clone(&self.door);
         let bridge = Arc::new(self);
         while let Some((link, peer)) = running.unless_draining(net::accept(&listener)).await {
             let Some((mut pass, evicted)) = bridge.door.enter(peer.ip()) else {
@@ -73,6 +74,7 @@ impl BridgeProxy {
                 }
                 drop((pass, running));
             });
+            door.settle().await;
         }
     }
 

@@ -2,36 +2,28 @@
 
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::oneshot;
-use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
+use super::desk::{Desk, Reply};
 use super::gate::{Gate, Pass, Share};
-use super::replay_store::ReplayStore;
-use super::{lock, net};
-use crate::clock;
+use super::{descriptors, net};
 use crate::pt::state::StateFolder;
 use crate::settings::BridgeSettings;
-use crate::status::TOTALS;
 use sad_infer::Models;
-use sad_proto::defense::{Caps, Header, Plan};
-use sad_proto::link::{
-    FRAME_LEN, Hello, Refusal, Rejection, SecretKey, Session, Terms, hello_unsealer,
-};
+use sad_proto::defense::{Budget, Caps, Header, Plan};
+use sad_proto::link::{FRAME_LEN, SecretKey, Session, hello_unsealer};
 
 /// A connection without a finished handshake is closed after a time drawn from here on arrival.
 const PATIENCE: RangeInclusive<Duration> = Duration::from_secs(10)..=Duration::from_secs(60);
 
 pub struct Door {
-    key: SecretKey,
-    models: Models,
-    caps: Caps,
-    replays: Mutex<ReplayStore>,
+    desk: Arc<Desk>,
     gate: Arc<Gate>,
 }
 
@@ -43,7 +35,7 @@ pub struct Agreement {
 }
 
 impl Door {
-    /// Opens the replay filter.
+    /// Raises the limit on open files, and opens the replay filter.
     pub fn new(
         key: SecretKey,
         models: Models,
@@ -51,19 +43,22 @@ impl Door {
         state: StateFolder,
     ) -> Arc<Self> {
         let max_rate = settings.client_rate.unwrap_or(Caps::default().max_rate);
-        Arc::new(Self {
-            key,
-            models,
-            caps: Caps {
-                max_rate: max_rate.min(settings.total_rate.unwrap_or(u32::MAX)),
-            },
-            replays: Mutex::new(ReplayStore::open(state, clock::minute())),
-            gate: Gate::new(
-                settings.max_clients,
-                settings.client_rate,
-                settings.total_rate,
-            ),
-        })
+        let caps = Caps {
+            max_rate: max_rate.min(settings.total_rate.unwrap_or(u32::MAX)),
+        };
+        let budget = Budget {
+            client_rate: settings.client_rate,
+            total_rate: settings.total_rate,
+        };
+        let descriptors = descriptors::claim(Gate::descriptors_for(settings.max_clients));
+        let gate = Gate::new(settings.max_clients, budget, descriptors);
+        let desk = Desk::new(key, models, caps, Arc::clone(&gate), state);
+        Arc::new(Self { desk, gate })
+    }
+
+    /// Waits until there is a descriptor for another connection.
+    pub async fn settle(&self) {
+        self.gate.settle().await;
     }
 
     /// Counts a new connection in. It must be dropped when the receiver ends.
@@ -91,75 +86,28 @@ impl Door {
         timeout(rand::random_range(PATIENCE), greeting).await.ok()?
     }
 
-    async fn greet(self: &Arc<Self>, link: &mut TcpStream, pass: &mut Pass) -> Option<Agreement> {
-        let message = net::read_envelope(link, hello_unsealer(&self.key))
+    async fn greet(&self, link: &mut TcpStream, pass: &Pass) -> Option<Agreement> {
+        let message = net::read_envelope(link, hello_unsealer(&self.desk.key))
             .await
             .ok()?
             .ok()?;
-        if !pass.count_hello(clock::minute()) {
-            tracing::debug!("an address makes too many handshakes; further ones get no answer");
+        let Reply { bytes, offer } = self.desk.reply_to(message, pass.origin).await?;
+        link.write_all(&bytes).await.ok()?;
+        let Some((mut session, plan, caps)) = offer else {
+            link.shutdown().await.ok()?;
             return None;
-        }
-        // Curve arithmetic and the disk would hold up the ticks of every link.
-        let door = Arc::clone(self);
-        let hello = spawn_blocking(move || door.admit(&message)).await.ok()??;
-        let (terms, plan) = match self.consider(&hello, pass) {
-            Ok(offer) => offer,
-            Err(refusal) => {
-                TOTALS.count_refusal();
-                let reply = spawn_blocking(move || hello.refuse(refusal, &mut rand::rng()));
-                link.write_all(&reply.await.ok()?.ok()?).await.ok()?;
-                link.shutdown().await.ok()?;
-                return None;
-            }
         };
-        let accepted = spawn_blocking(move || hello.accept(terms, &mut rand::rng()));
-        let (mut session, reply) = accepted.await.ok()?.ok()?;
-        link.write_all(&reply).await.ok()?;
 
         // A hello can be copied. Only this frame proves that the sender holds the link's keys.
         let mut confirmation = [0; FRAME_LEN];
         link.read_exact(&mut confirmation).await.ok()?;
-        let opened = session.opener.open(&mut confirmation);
-        let confirmed = opened == Ok(Some((Header::default(), &[])));
-        confirmed.then(|| Agreement {
+        if session.opener.open(&mut confirmation) != Ok(Some((Header::default(), &[]))) {
+            return None;
+        }
+        Some(Agreement {
             session,
             plan,
-            share: pass.become_link(terms.caps),
+            share: pass.become_link(caps)?,
         })
-    }
-
-    fn admit(&self, message: &[u8]) -> Option<Hello> {
-        let hello = Hello::read(&self.key, message, &mut rand::rng()).ok()?;
-        match lock(&self.replays).admit(hello.stamp, clock::minute()) {
-            Ok(()) => return Some(hello),
-            Err(cause @ Rejection::Replay) => tracing::debug!("ignored a handshake: {cause}"),
-            Err(cause) => tracing::warn!("ignored a handshake: {cause}"),
-        }
-        None
-    }
-
-    fn consider(&self, hello: &Hello, pass: &mut Pass) -> Result<(Terms, Plan), Refusal> {
-        let Terms { profile, caps } = hello.terms.inspect_err(|_| {
-            tracing::info!(
-                "refused a client with an unknown version or profile; is sad-pt up to date?"
-            );
-        })?;
-        let plan = self.models.plan(profile).map_err(|_| {
-            tracing::info!(
-                "refused a client that asked for a level or a rate which this bridge lacks"
-            );
-            Refusal::NoModel
-        })?;
-        if !pass.reserve_link() {
-            tracing::warn!(
-                "refused a client at a limit; raise max-clients, total-rate or client-rate"
-            );
-            return Err(Refusal::Capacity);
-        }
-        let caps = Caps {
-            max_rate: caps.max_rate.min(self.caps.max_rate),
-        };
-        Ok((Terms { profile, caps }, plan))
     }
 }

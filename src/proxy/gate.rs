@@ -1,245 +1,246 @@
-//! Counts a bridge's connections, in all and for each address.
+//! A bridge's places for connections. When they run out, whoever holds most pays.
 
-use std::collections::{BTreeMap, HashMap};
-use std::net::{IpAddr, Ipv6Addr};
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 
+use super::crowd::{Crowd, Group, Member, Tally};
 use super::lock;
-use sad_proto::defense::{Budget, Caps, MIN_RATE};
-use sad_proto::link::Minute;
+use sad_proto::defense::{Budget, Caps, Company};
 
-/// Connections without a finished handshake. One more closes the oldest, since refusing the
-/// newest would let idle strangers lock everyone out.
+/// Connections without a finished handshake. One more closes another, since refusing the newest
+/// would let idle strangers lock everyone out.
 const MAX_WAITING: usize = 4096;
 /// Connections of any kind from one address.
 const MAX_PER_ADDRESS: usize = 128;
-/// Authentic hellos from one address in an hour, so that it cannot fill the replay filter.
-const MAX_HELLOS: u32 = 4096;
-/// Addresses whose hellos are counted. With more, the counts start again.
-const MAX_COUNTED: usize = 1 << 16;
-
-/// Whom a cap applies to. It has no `Debug`, to stay out of logs.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum ClientId {
-    /// An IPv4 address or an IPv6 /64.
-    Address(IpAddr),
-    /// Loopback may be a proxy for many people, so each connection counts as one.
-    Local(u64),
-}
+/// Evicted connections that have yet to close. With more, accepting waits.
+const MAX_LEAVING: usize = 8;
 
 pub struct Gate {
+    /// For connections: one each, and another for a link's side to tor.
+    descriptors: usize,
     max_links: usize,
     max_links_per_address: usize,
     budget: Budget,
-    /// Those with a link.
-    clients: AtomicU32,
-    state: Mutex<Counts>,
+    places: Mutex<Places>,
+    departure: Notify,
 }
 
 #[derive(Default)]
-struct Counts {
+struct Places {
     next_number: u64,
-    /// Dropping a sender evicts its connection.
-    waiting: BTreeMap<u64, oneshot::Sender<()>>,
-    links: BTreeMap<u64, oneshot::Sender<()>>,
-    reserved: usize,
-    present: HashMap<ClientId, Presence>,
-    hour: u32,
-    hellos: HashMap<ClientId, u32>,
+    /// Everyone who is not evicted. Dropping a sender evicts its connection.
+    present: BTreeMap<u64, (Origin, oneshot::Sender<()>)>,
+    leaving: usize,
+    waiting: Crowd<()>,
+    /// With those that were promised a place, and are still waiting too.
+    links: Crowd<()>,
 }
 
-#[derive(Default)]
-struct Presence {
-    connections: usize,
-    links: Arc<AtomicU32>,
+/// Where a connection comes from.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub member: Member,
+    /// Loopback may be a proxy for many people, so no limit for one address applies.
+    pub is_local: bool,
 }
 
-/// A connection's place in the counts, until it is dropped.
+impl Origin {
+    fn as_link(self) -> Member {
+        match self.is_local {
+            true => self.member.by_itself(),
+            false => self.member,
+        }
+    }
+}
+
+/// A connection's place, until it is dropped.
 pub struct Pass {
-    client: ClientId,
-    number: u64,
+    pub origin: Origin,
     gate: Arc<Gate>,
-    is_link: bool,
 }
 
 /// A link's part of the operator's caps.
 pub struct Share {
-    gate: Arc<Gate>,
-    /// Those of its client.
-    links: Arc<AtomicU32>,
+    budget: Budget,
     agreed: Caps,
+    everyone: Arc<Tally>,
+    network: Arc<Tally>,
+    address: Arc<Tally>,
 }
 
 impl Share {
+    /// It takes no lock.
     pub fn caps(&self) -> Caps {
-        let (clients, links) = (self.gate.clients.load(Relaxed), self.links.load(Relaxed));
-        self.gate.budget.share(self.agreed, clients, links)
+        let company = Company {
+            networks: self.everyone.parts(),
+            network_addresses: self.network.parts(),
+            network_links: self.network.members(),
+            address_links: self.address.members(),
+        };
+        self.budget.share(self.agreed, company)
     }
 }
 
 impl Gate {
-    pub fn new(max_clients: usize, client_rate: Option<u32>, total_rate: Option<u32>) -> Arc<Self> {
-        // No link runs below the lowest rate, so a rate cap also caps their number.
-        let fitting = |rate: Option<u32>| (rate.unwrap_or(u32::MAX) / MIN_RATE) as usize;
-        let max_links = max_clients.min(fitting(total_rate));
+    /// The descriptors with which only `max_clients` limits the links.
+    pub fn descriptors_for(max_clients: usize) -> usize {
+        max_clients.saturating_mul(2).saturating_add(MAX_WAITING)
+    }
+
+    pub fn new(max_clients: usize, budget: Budget, descriptors: usize) -> Arc<Self> {
+        // However many links there are, a newcomer has somewhere to wait.
+        let for_links = descriptors - descriptors.div_ceil(8).min(MAX_WAITING);
+        let max_links = max_clients
+            .min(for_links / 2)
+            .min(budget.links_of_network(1));
         Arc::new(Self {
+            descriptors,
             max_links,
-            max_links_per_address: max_links.div_ceil(4).min(fitting(client_rate)),
-            budget: Budget {
-                client_rate,
-                total_rate,
-            },
-            clients: AtomicU32::new(0),
-            state: Mutex::default(),
+            max_links_per_address: max_links.div_ceil(4).min(budget.links_of_address()),
+            budget,
+            places: Mutex::default(),
+            departure: Notify::new(),
         })
     }
 
-    /// Lets a connection in. The receiver ends if it is evicted.
-    pub fn enter(self: &Arc<Self>, address: IpAddr) -> Option<(Pass, oneshot::Receiver<()>)> {
-        let mut state = lock(&self.state);
-        state.next_number += 1;
-        let number = state.next_number;
-        let client = match address.to_canonical() {
-            ip if ip.is_loopback() => ClientId::Local(number),
-            IpAddr::V6(ip) => ClientId::Address(Ipv6Addr::from(ip.to_bits() >> 64 << 64).into()),
-            ip => ClientId::Address(ip),
-        };
-        let presence = state.present.entry(client).or_default();
-        if presence.connections == MAX_PER_ADDRESS {
-            return None;
+    /// Waits until the evicted have given their descriptors back.
+    pub async fn settle(&self) {
+        while lock(&self.places).leaving > MAX_LEAVING {
+            self.departure.notified().await;
         }
-        presence.connections += 1;
-        if state.waiting.len() == MAX_WAITING {
-            state.waiting.pop_first();
+    }
+
+    /// Lets a connection in. The receiver ends if it is evicted.
+    pub fn enter(self: &Arc<Self>, peer: IpAddr) -> Option<(Pass, oneshot::Receiver<()>)> {
+        let places = &mut *lock(&self.places);
+        places.next_number += 1;
+        let member = Member::new(peer, places.next_number);
+        let is_local = peer.to_canonical().is_loopback();
+        let origin = Origin { member, is_local };
+
+        let own = [member.address, member.greeted().address];
+        let sizes = own.map(|group| places.waiting.size(group));
+        if !is_local && sizes[0] + sizes[1] + places.links.size(own[0]) >= MAX_PER_ADDRESS {
+            let larger = own[usize::from(sizes[1] > sizes[0])];
+            let oldest = places.waiting.at(member.network, larger).next()?;
+            places.evict(oldest);
         }
         let (evict, evicted) = oneshot::channel();
-        state.waiting.insert(number, evict);
-        Some((
-            Pass {
-                client,
-                number,
-                gate: Arc::clone(self),
-                is_link: false,
-            },
-            evicted,
-        ))
+        places.present.insert(member.number, (origin, evict));
+        places.waiting.insert(member, ());
+        self.thin_waiting(places);
+        let gate = Arc::clone(self);
+        Some((Pass { origin, gate }, evicted))
+    }
+
+    /// Promises a place among the links to a connection with a fresh hello, if need be that of a
+    /// group which holds far more. False if there is none.
+    pub fn reserve_link(&self, origin: Origin) -> bool {
+        let places = &mut *lock(&self.places);
+        let (link, links) = (origin.as_link(), &places.links);
+        let own = links.size(link.network);
+        let networks = links.tally(Group::Everyone).parts() + u32::from(own == 0);
+        let quota = self.budget.links_of_network(networks);
+        if !places.present.contains_key(&link.number)
+            || links.size(link.address) >= self.max_links_per_address
+            || quota == 0
+        {
+            return false;
+        }
+        // With one more network, each one's part of the total rate carries fewer links.
+        while let Some(network) = places.links.largest(Group::Everyone)
+            && places.links.size(network) > quota
+        {
+            places.displace_from(network);
+        }
+        if own >= quota || places.links.len() >= self.max_links {
+            let links = &places.links;
+            let far_larger = |whole, own| {
+                let largest = links.largest(whole);
+                largest.filter(|&largest| links.size(largest) >= 2 * (links.size(own) + 1))
+            };
+            let neighbours = far_larger(link.network, link.address).map(|_| link.network);
+            match far_larger(Group::Everyone, link.network).or(neighbours) {
+                Some(network) => places.displace_from(network),
+                None => return false,
+            }
+        }
+        places.links.insert(link, ());
+        places.waiting.remove(origin.member);
+        places.waiting.insert(origin.member.greeted(), ());
+        self.thin_waiting(places);
+        true
+    }
+
+    fn thin_waiting(&self, places: &mut Places) {
+        while (places.waiting.len() > MAX_WAITING
+            || places.present.len() + places.links.len() > self.descriptors)
+            && let Some(network) = places.waiting.largest(Group::Everyone)
+            && let Some(address) = places.waiting.largest(network)
+            && let Some(oldest) = { places.waiting.at(network, address).next() }
+        {
+            places.evict(oldest);
+        }
+    }
+}
+
+impl Places {
+    /// Evicts the newest link of the network's largest address.
+    fn displace_from(&mut self, network: Group) {
+        let address = self.links.largest(network);
+        if let Some(newest) = address.and_then(|it| self.links.at(network, it).next_back()) {
+            tracing::warn!(
+                "closed a link of the busiest network to make room; raise max-clients, total-rate \
+                 or tor's limit on open files"
+            );
+            self.evict(newest);
+        }
+    }
+
+    fn evict(&mut self, member: Member) {
+        self.leaving += usize::from(self.vacate(member.number));
+    }
+
+    /// False if it had no place.
+    fn vacate(&mut self, number: u64) -> bool {
+        let Some((origin, _evict)) = self.present.remove(&number) else {
+            return false;
+        };
+        self.waiting.remove(origin.member);
+        self.waiting.remove(origin.member.greeted());
+        self.links.remove(origin.as_link());
+        true
     }
 }
 
 impl Pass {
-    /// Counts an authentic hello. False if the address has sent too many.
-    pub fn count_hello(&self, now: Minute) -> bool {
-        if let ClientId::Local(_) = self.client {
-            return true;
-        }
-        let mut state = lock(&self.gate.state);
-        if state.hour != now.0 / 60 || state.hellos.len() == MAX_COUNTED {
-            (state.hour, state.hellos) = (now.0 / 60, HashMap::new());
-        }
-        let hellos = state.hellos.entry(self.client).or_default();
-        *hellos = hellos.saturating_add(1);
-        *hellos <= MAX_HELLOS
-    }
-
-    /// Takes a place among the links. False if there is none.
-    pub fn reserve_link(&mut self) -> bool {
-        let state = &mut *lock(&self.gate.state);
-        let presence = state.present.entry(self.client).or_default();
-        let own = presence.links.load(Relaxed) as usize;
-        self.is_link =
-            state.reserved < self.gate.max_links && own < self.gate.max_links_per_address;
-        if self.is_link {
-            state.reserved += 1;
-            presence.links.fetch_add(1, Relaxed);
-            self.gate.clients.fetch_add((own == 0).into(), Relaxed);
-        }
-        self.is_link
-    }
-
-    /// The handshake is over, and settled on `agreed`.
-    pub fn become_link(&self, agreed: Caps) -> Share {
-        let state = &mut *lock(&self.gate.state);
-        state.links.extend(state.waiting.remove_entry(&self.number));
-        Share {
-            gate: Arc::clone(&self.gate),
-            links: Arc::clone(&state.present.entry(self.client).or_default().links),
+    /// The handshake is over, and settled on `agreed`. `None` if it was evicted meanwhile.
+    pub fn become_link(&self, agreed: Caps) -> Option<Share> {
+        let places = &mut *lock(&self.gate.places);
+        places.waiting.remove(self.origin.member.greeted())?;
+        let link = self.origin.as_link();
+        Some(Share {
+            budget: self.gate.budget,
             agreed,
-        }
+            everyone: places.links.tally(Group::Everyone),
+            network: places.links.tally(link.network),
+            address: places.links.tally(link.address),
+        })
     }
 }
 
 impl Drop for Pass {
     fn drop(&mut self) {
-        let state = &mut *lock(&self.gate.state);
-        state.waiting.remove(&self.number);
-        state.links.remove(&self.number);
-        state.reserved -= usize::from(self.is_link);
-        let presence = state.present.entry(self.client).or_default();
-        presence.connections -= 1;
-        if self.is_link && presence.links.fetch_sub(1, Relaxed) == 1 {
-            self.gate.clients.fetch_sub(1, Relaxed);
-        }
-        if presence.connections == 0 {
-            state.present.remove(&self.client);
+        let places = &mut *lock(&self.gate.places);
+        if !places.vacate(self.origin.member.number) {
+            places.leaving -= 1;
+            self.gate.departure.notify_one();
         }
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use tokio::sync::oneshot::error::TryRecvError;
-
-    use super::*;
-
-    fn enter(gate: &Arc<Gate>, address: &str) -> Option<Pass> {
-        gate.enter(address.parse().unwrap()).map(|(pass, _)| pass)
-    }
-
-    #[test]
-    fn an_ipv6_network_is_one_address_and_its_places_come_back() {
-        let gate = Gate::new(10_000, None, None);
-        let passes: Vec<_> = (0..200)
-            .filter_map(|n| enter(&gate, &format!("2001:db8::{n}")))
-            .collect();
-        assert_eq!(passes.len(), MAX_PER_ADDRESS);
-        assert!(enter(&gate, "2001:db8:0:1::1").is_some());
-        drop(passes);
-        let state = lock(&gate.state);
-        assert!(state.present.is_empty() && state.waiting.is_empty());
-    }
-
-    #[test]
-    fn loopback_is_exempt_and_a_crowd_evicts_the_oldest() {
-        let gate = Gate::new(10_000, None, None);
-        let local = "::ffff:127.0.0.1".parse().unwrap();
-        let mut crowd: Vec<_> = (0..=MAX_WAITING)
-            .map(|_| gate.enter(local).unwrap())
-            .collect();
-        assert_eq!(crowd[0].1.try_recv(), Err(TryRecvError::Closed));
-        assert_eq!(crowd[1].1.try_recv(), Err(TryRecvError::Empty));
-    }
-
-    #[test]
-    fn a_rate_cap_limits_links_and_one_address_gets_a_quarter() {
-        let total_rate = Some(8 * MIN_RATE);
-        let gate = Gate::new(10_000, None, total_rate);
-        let links = |address| -> Vec<_> {
-            let passes = (0..20).filter_map(|_| enter(&gate, address));
-            passes
-                .filter_map(|mut pass| pass.reserve_link().then_some(pass))
-                .collect()
-        };
-        let greedy = links("192.0.2.1");
-        assert_eq!((greedy.len(), links("127.0.0.1").len()), (2, 6));
-    }
-
-    #[test]
-    fn hellos_are_counted_by_the_hour() {
-        let pass = enter(&Gate::new(10_000, None, None), "192.0.2.1").unwrap();
-        assert!((0..MAX_HELLOS).all(|_| pass.count_hello(Minute(60))));
-        assert!(!pass.count_hello(Minute(119)) && pass.count_hello(Minute(120)));
-    }
-}
+mod tests;

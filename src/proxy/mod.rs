@@ -4,10 +4,20 @@
 pub mod bridge;
 pub mod client;
 #[cfg(feature = "bridge")]
+mod crowd;
+#[cfg(feature = "bridge")]
+mod descriptors;
+#[cfg(feature = "bridge")]
+mod desk;
+#[cfg(feature = "bridge")]
 mod door;
 mod driver;
 #[cfg(feature = "bridge")]
 mod gate;
+#[cfg(feature = "bridge")]
+mod hello_counts;
+#[cfg(feature = "bridge")]
+mod hello_queue;
 #[cfg(feature = "bridge")]
 mod lead;
 mod link_error;
@@ -22,3 +32,5 @@ mod wire;
 
 use mutex::lock;
 pub use net::{is_private, listen, own_address};
+#[cfg(feature = "bridge")]
+pub use replay_store::begin_replay_filter;

@@ -1,6 +1,6 @@
 //! The state folder, which tor shares among all its transports.
 
-use std::fs::{DirBuilder, File};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -32,22 +32,42 @@ impl StateFolder {
 
     /// Writes a file, and fails if it exists.
     pub fn create(&self, name: &str, content: &[u8]) -> io::Result<()> {
-        self.staged(content)?.persist_noclobber(self.path(name))?;
+        let staged = self.staged(name, content)?;
+        staged.persist_noclobber(self.path(name))?;
         // Without this a power cut could lose a key that is already published.
+        self.sync()
+    }
+
+    /// Writes a file in place of any other, and returns it open at its end.
+    pub fn replace(&self, name: &str, content: &[u8]) -> io::Result<File> {
+        Ok(self.staged(name, content)?.persist(self.path(name))?)
+    }
+
+    /// Makes the files' names outlast a power cut.
+    pub fn sync(&self) -> io::Result<()> {
         #[cfg(unix)]
         File::open(&self.0)?.sync_all()?;
         Ok(())
     }
 
-    /// Writes a file in place of any other, and returns it open at its end.
-    pub fn replace(&self, name: &str, content: &[u8]) -> io::Result<File> {
-        Ok(self.staged(content)?.persist(self.path(name))?)
+    /// Removes what a process left that was killed while it wrote the file `name`.
+    pub fn remove_unfinished(&self, name: &str) {
+        let prefix = staging_prefix(name);
+        for entry in fs::read_dir(&self.0).into_iter().flatten().flatten() {
+            if entry.file_name().to_string_lossy().starts_with(&prefix) {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
     }
 
-    fn staged(&self, content: &[u8]) -> io::Result<NamedTempFile> {
-        let mut file = NamedTempFile::with_prefix_in(format!("{TRANSPORT}_tmp"), &self.0)?;
+    fn staged(&self, name: &str, content: &[u8]) -> io::Result<NamedTempFile> {
+        let mut file = NamedTempFile::with_prefix_in(staging_prefix(name), &self.0)?;
         file.as_file_mut().write_all(content)?;
         file.as_file().sync_all()?;
         Ok(file)
     }
+}
+
+fn staging_prefix(name: &str) -> String {
+    format!("{TRANSPORT}_tmp_{name}_")
 }

@@ -57,7 +57,7 @@ fn a_kill_while_the_key_is_written_publishes_no_key_and_spoils_none() {
 }
 
 #[test]
-fn a_full_or_read_only_folder_stops_only_a_bridge_that_has_no_key() {
+fn a_bridge_that_can_store_nothing_answers_nobody_and_names_the_remedy() {
     const NAMESPACE: [&str; 3] = ["--map-root-user", "--mount", "sh"];
     let mut probe = Command::new("unshare");
     probe
@@ -86,11 +86,59 @@ fn a_full_or_read_only_folder_stops_only_a_bridge_that_has_no_key() {
         let key = host.start("").bridge_line().1;
         let bridge = start();
         assert_eq!(bridge.bridge_line().1, key);
-        bridge.line_with("cannot store the replay filter");
-        let hello = hello(&bridge, 0);
-        assert!(is_answered(&bridge, &hello) && !is_answered(&bridge, &hello));
-        let rig = Rig::around(host, bridge);
-        let (mut near, mut far) = rig.link(PAPER);
-        assert_carries(&mut far, &mut near, 20_000);
+        let warning = bridge.line_with("cannot store the replay filter");
+        assert!(warning.contains("free some space"));
+        for minutes in [0, 1] {
+            assert!(!is_answered(&bridge, &hello(&bridge, minutes)));
+        }
     }
+}
+
+#[test]
+fn a_disk_that_fills_up_stops_no_client_and_lets_no_replay_through_a_kill() {
+    // No file may grow past so many blocks of 512 bytes: room for the reserve, or for 30 hellos.
+    for (blocks, has_reserve) in [(300, true), (1, false)] {
+        let host = BridgeHost::new();
+        let bridge = host.start_after(&format!("trap '' XFSZ && ulimit -f {blocks}"), "");
+        let mut answered: Vec<_> = (0..100).map(|_| hello(&bridge, 0)).collect();
+        assert!(answered.iter().all(|hello| is_answered(&bridge, hello)));
+        answered.push(hello(&bridge, 1));
+        assert!(is_answered(&bridge, &answered[100]));
+        let ahead = hello(&bridge, 300);
+        assert_eq!(is_answered(&bridge, &ahead), has_reserve);
+        answered.extend(has_reserve.then_some(ahead));
+        drop(bridge);
+
+        let bridge = host.start_after("trap '' XFSZ && ulimit -f 1", "");
+        bridge.line_with("cannot store the replay filter");
+        assert!(!answered.iter().any(|hello| is_answered(&bridge, hello)));
+        assert!(!has_reserve || is_answered(&bridge, &hello(&bridge, 0)));
+        drop(bridge);
+
+        let bridge = host.start("");
+        assert!(!answered.iter().any(|hello| is_answered(&bridge, hello)));
+        assert!(is_answered(&bridge, &hello(&bridge, 2)));
+    }
+}
+
+#[test]
+fn what_a_kill_left_of_a_new_filter_is_removed() {
+    let host = BridgeHost::new();
+    host.start("").bridge_line();
+    let unfinished = || {
+        let names = fs::read_dir(host.state()).unwrap().flatten();
+        let names = names.map(|entry| entry.file_name().into_string().unwrap());
+        names.filter(|name| name.contains("tmp_replay")).count()
+    };
+    // The filter is the first file of more than 512 bytes.
+    let file = host.state().join("sad_replay");
+    fs::write(
+        &file,
+        [&fs::read(&file).unwrap()[..20], &noise(1600)].concat(),
+    )
+    .unwrap();
+    let mut killed = host.start_after("ulimit -c 0 && ulimit -f 1", "");
+    assert_eq!((exit_code(&mut killed), unfinished()), (None, 1));
+    host.start("").bridge_line();
+    assert_eq!(unfinished(), 0);
 }

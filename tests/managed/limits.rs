@@ -105,30 +105,45 @@ fn clients_that_flood_dummies_stall_or_never_read_cost_only_their_own_links() {
     });
 }
 
+fn set_open_files(process: u32, limits: &str) -> bool {
+    let mut prlimit = Command::new("prlimit");
+    prlimit.args([format!("--nofile={limits}"), format!("--pid={process}")]);
+    prlimit.status().is_ok_and(|status| status.success())
+}
+
 #[test]
 fn a_crowd_of_silent_strangers_is_bounded_and_locks_nobody_out() {
-    const MAX_WAITING: usize = 4096;
-    let mut raise = Command::new("prlimit");
-    raise.args(["--nofile=8192:", "--pid", &process::id().to_string()]);
-    if !raise.status().is_ok_and(|status| status.success()) {
+    if !set_open_files(process::id(), "8192:") {
         return eprintln!("skipped: this machine does not allow 8,192 open files");
     }
-    let rig = capped_rig("true");
-    let idle = rig.sockets();
-    let crowd: Vec<_> = (0..MAX_WAITING + 500)
-        .map(|_| connect(rig.address()))
-        .collect();
-    assert_serves_others(&rig, CUSTOM);
-    assert!(rig.bridge.sockets() <= idle[0] + MAX_WAITING + 2);
-    drop(crowd);
-    rig.assert_sockets_return_to(idle);
+    for (prelude, strangers, kept) in [
+        ("true", 4600, 4000..4100),
+        ("ulimit -S -n 1024", 1100, 1100..1104),
+        ("ulimit -n 1024", 1100, 250..1000),
+    ] {
+        let rig = capped_rig(prelude);
+        let idle = rig.sockets();
+        let crowd: Vec<_> = (0..strangers).map(|_| connect(rig.address())).collect();
+        let (mut near, mut far) = rig.link(CUSTOM);
+        let held = rig.bridge.sockets() - idle[0];
+        // On a slow machine the first strangers may have met their ten seconds.
+        assert!((kept.start * 19 / 20..kept.end).contains(&held), "{held}");
+        assert_carries(&mut far, &mut near, 20_000);
+        assert!(!rig.bridge.lines().concat().contains("cannot accept"));
+        drop((crowd, near, far));
+        rig.assert_sockets_return_to(idle);
+    }
 }
 
 #[test]
 fn running_out_of_descriptors_neither_spins_nor_lasts() {
-    let rig = capped_rig("ulimit -n 40");
+    let rig = capped_rig("true");
     let idle = rig.sockets();
     let (mut near, mut far) = rig.link(CUSTOM);
+    // The bridge plans for the limit that it starts with.
+    let files = fs::read_dir(format!("/proc/{}/fd", rig.bridge.child.id()));
+    let limit = (files.unwrap().count() + 20).to_string();
+    assert!(set_open_files(rig.bridge.child.id(), &limit));
     let crowd: Vec<_> = (0..60).map(|_| connect(rig.address())).collect();
     rig.bridge.line_with("limit on open files");
     let before = rig.bridge.cpu();
@@ -171,7 +186,8 @@ fn huge_settings_model_key_and_replay_files_are_not_read_to_their_ends() {
     ] {
         let host = BridgeHost::new();
         let [config, huge] = ["sad.toml", file].map(|name| host.folder.path().join(name));
-        fs::create_dir_all(host.state()).unwrap();
+        // A new key would bring a new filter.
+        host.start("").bridge_line();
         fs::write(&config, "").unwrap();
         File::create(huge).unwrap().set_len(1 << 32).unwrap();
         let bridge = host.start_after(CAPS, &format!("config={}", config.display()));

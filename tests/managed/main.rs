@@ -7,11 +7,14 @@ mod clock;
 mod contract;
 mod disk;
 mod faults;
+mod floods;
 #[path = "../harness/mod.rs"]
 mod harness;
 mod limits;
 mod menus;
+mod networks;
 mod rig;
+mod sharing;
 mod strangers;
 mod transfer;
 mod upstream;

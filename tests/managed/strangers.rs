@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::Read;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use sad_proto::link::{FRAME_LEN, SecretKey};
@@ -66,18 +67,22 @@ fn tor_is_not_contacted_without_proof_of_the_links_keys() {
 }
 
 #[test]
-fn a_lost_or_unstorable_filter_is_logged_and_old_hellos_stay_out() {
-    let host = BridgeHost::new();
-    let bridge = host.start("");
-    let old = hello(&bridge, -2);
-    assert!(is_answered(&bridge, &old));
-    drop(bridge);
-    // A folder in the file's place can be neither read nor replaced, even by root.
-    fs::remove_file(host.state().join("sad_replay")).unwrap();
-    fs::create_dir(host.state().join("sad_replay")).unwrap();
-    let bridge = host.start("");
-    bridge.line_with("cannot store the replay filter");
-    let fresh = hello(&bridge, 0);
-    let answers = [&old, &fresh, &fresh].map(|hello| is_answered(&bridge, hello));
-    assert_eq!(answers, [false, true, false]);
+fn a_lost_filter_is_logged_and_hellos_up_to_the_present_stay_out() {
+    let losses: [fn(&Path); 2] = [
+        |file| fs::remove_file(file).unwrap(),
+        |file| fs::write(file, "sad-pt").unwrap(),
+    ];
+    for lose in losses {
+        let host = BridgeHost::new();
+        let bridge = host.start("");
+        let old = [-2, 0].map(|minutes| hello(&bridge, minutes));
+        assert!(old.iter().all(|hello| is_answered(&bridge, hello)));
+        drop(bridge);
+        lose(&host.state().join("sad_replay"));
+        let bridge = host.start("");
+        bridge.line_with("the replay filter starts again");
+        let fresh = hello(&bridge, 1);
+        let answers = [&old[0], &old[1], &fresh, &fresh].map(|hello| is_answered(&bridge, hello));
+        assert_eq!(answers, [false, false, true, false]);
+    }
 }

@@ -21,7 +21,7 @@ mod ration;
 mod stream;
 mod violation;
 
-pub use budget::Budget;
+pub use budget::{Budget, Company};
 pub use caps::{Caps, MAX_RATE, MIN_RATE};
 pub use closing::FIN_TIMEOUT;
 pub use endpoint::Endpoint;

@@ -10,6 +10,7 @@ mod minute;
 mod noise;
 mod record;
 mod replay;
+mod replay_file;
 #[cfg(test)]
 mod tests;
 mod version;
@@ -20,5 +21,6 @@ pub use handshake::{ClientHandshake, Hello, Terms, hello_unsealer};
 pub use keys::{KeyError, PublicKey, SecretKey};
 pub use minute::Minute;
 pub use record::{FRAME_LEN, Opener, RecordError, Sealer, Session, record_len};
-pub use replay::{CLOCK_WINDOW, Change, MAX_REMEMBERED, Rejection, ReplayFilter, Stamp};
+pub use replay::{CLOCK_WINDOW, MAX_REMEMBERED, Rejection, Stamp};
+pub use replay_file::{ReplayDisk, ReplayFilter};
 pub use version::VERSION;

@@ -1,28 +1,32 @@
 //! The bridge's memory of the hellos that it has answered.
+//!
+//! Whoever has the bridge line can send any number of hellos with any date. So each span of dates
+//! has a room of its own, and a flood narrows the window instead of closing it.
 
-use std::collections::HashMap;
-
-use bytes::{Buf, BufMut};
+use std::collections::{BTreeMap, HashSet};
+use std::ops::RangeBounds;
 
 use super::Minute;
 
 /// How far a client's clock may be from the bridge's, in minutes.
 pub const CLOCK_WINDOW: u32 = 6 * 60;
-/// Hellos remembered at once. Past this none is answered, since its replays would be too.
-pub const MAX_REMEMBERED: usize = 1 << 20;
+/// Hellos remembered at once. Half of it is all that a file of 0.1.0 can hold.
+pub const MAX_REMEMBERED: usize = 1 << 21;
 
 /// Hellos from clocks that are this far ahead are remembered too, or a replay would be answered
 /// once their time came. It covers every wrong time zone.
 const FAST_CLOCKS: u32 = 48 * 60;
-const MAGIC: &[u8; 16] = b"sad-pt replay 1\n";
-const RECORD_LEN: usize = 16;
+/// The window in a flood, in minutes either way.
+const NARROW: u32 = 10;
+/// The window of a filter that is nearly full. Right clocks differ by this as the minute turns.
+const NARROWEST: u32 = 1;
 
-type Id = [u8; 12];
+pub(super) type Id = [u8; 12];
 
 /// What a hello is known by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamp {
-    /// The start of Noise's handshake hash.
+    /// The start of Noise's handshake hash, which covers `time`.
     pub id: Id,
     /// The client's clock.
     pub time: Minute,
@@ -37,198 +41,159 @@ pub enum Rejection {
     /// It was seen before.
     #[error("it is a replay")]
     Replay,
-    /// It could not be remembered.
-    #[error("the replay filter is full; clients are turned away for an hour or more")]
-    Full,
+    /// There is no room for its date, or none for its network.
+    #[error(
+        "someone with the bridge line floods this bridge, so wrong clocks and the busiest \
+         networks are turned away"
+    )]
+    Crowded,
     /// It is from a time of which the filter has no complete record.
-    #[error("the replay filter was lost or full at its time; this passes within hours")]
+    #[error("the replay filter was lost or flooded at its time; a clock that is slow must wait")]
     Unrecorded,
+    /// A restart would forget it.
+    #[error("it could not be stored; make the state folder writable, or free some space")]
+    Unstored,
 }
 
-/// What to store before any answer.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Change {
-    /// Add this to the stored filter.
-    Append(Vec<u8>),
-    /// Old entries are gone: store [`ReplayFilter::to_bytes`] afresh.
-    Rewrite,
+/// A remembered hello.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    /// The last minute that it may be dated. That is the end of its hour, so that the filter is no
+    /// log of visits, unless the hour is flooded.
+    pub until: u32,
+    pub id: Id,
 }
 
-/// Admits each timely hello once. It keeps only the hour of each, so it is no log of visits.
-pub struct ReplayFilter {
-    hours: HashMap<Id, u32>,
+/// Admits each timely hello once.
+pub(super) struct Filter {
+    /// By [`Entry::until`].
+    ids: BTreeMap<u32, HashSet<Id>>,
+    len: usize,
     /// Hellos from before this may have been forgotten, so they stay out if the clock goes back.
     floor: Minute,
-    swept_hour: Option<u32>,
     capacity: usize,
-    change: Option<Change>,
 }
 
-impl ReplayFilter {
-    /// The most bytes that a stored filter has.
-    pub const MAX_STORED: usize = MAGIC.len() + 4 + MAX_REMEMBERED * RECORD_LEN;
-
-    /// An empty filter, which admits no hello from before `floor`.
-    pub fn new(floor: Minute) -> Self {
+impl Filter {
+    pub fn new(floor: Minute, capacity: usize) -> Self {
         Self {
-            hours: HashMap::new(),
+            ids: BTreeMap::new(),
+            len: 0,
             floor,
-            swept_hour: None,
-            capacity: MAX_REMEMBERED,
-            change: None,
+            capacity,
         }
     }
 
-    /// Reads a stored filter. A torn last record was never answered, and is dropped.
-    pub fn from_bytes(stored: &[u8]) -> Option<Self> {
-        let mut rest = stored.strip_prefix(MAGIC)?;
-        let mut filter = Self::new(Minute(rest.try_get_u32().ok()?));
-        for &[a, b, c, d, ref id @ ..] in rest.as_chunks::<RECORD_LEN>().0 {
-            filter.hours.insert(*id, u32::from_be_bytes([a, b, c, d]));
+    pub fn floor(&self) -> Minute {
+        self.floor
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// How many different dates the entries have.
+    pub fn dates(&self) -> usize {
+        self.ids.len()
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = Entry> {
+        let dates = self.ids.iter();
+        dates.flat_map(|(&until, ids)| ids.iter().map(move |&id| Entry { until, id }))
+    }
+
+    pub fn insert(&mut self, Entry { until, id }: Entry) {
+        if until >= self.floor.0 {
+            self.len += usize::from(self.ids.entry(until).or_default().insert(id));
         }
-        Some(filter)
     }
 
-    /// The stored form.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let mut stored = MAGIC.to_vec();
-        stored.put_u32(self.floor.0);
-        stored.extend(self.hours.iter().flat_map(|(id, &hour)| record(id, hour)));
-        stored
-    }
-
-    /// Decides whether a hello may be answered. Either way, [`take_change`](Self::take_change) next.
-    pub fn admit(&mut self, stamp: Stamp, now: Minute) -> Result<(), Rejection> {
-        if self.hours.contains_key(&stamp.id) {
+    /// Decides on a hello whose network has lately `sent` so many, and adds to `new` what it
+    /// remembers.
+    pub fn admit(
+        &mut self,
+        Stamp { id, time }: Stamp,
+        sent: u32,
+        now: Minute,
+        new: &mut Vec<Entry>,
+    ) -> Result<(), Rejection> {
+        let hour_end = (time.0 / 60 * 60).saturating_add(59);
+        let holds = |until| self.ids.get(&until).is_some_and(|ids| ids.contains(&id));
+        if holds(time.0) || holds(hour_end) {
             return Err(Rejection::Replay);
         }
-        if stamp.time.0.abs_diff(now.0) > CLOCK_WINDOW {
-            let soon = stamp.time > now && stamp.time.0 - now.0 <= FAST_CLOCKS;
-            if soon && self.hours.len() < self.capacity / 16 {
-                self.remember(stamp);
+        // The less room there is, the fewer hellos a network may have sent.
+        let fits = |room: usize| room > (sent as usize).saturating_mul(4);
+        let mut remember = |filter: &mut Self, until| {
+            filter.insert(Entry { until, id });
+            new.push(Entry { until, id });
+        };
+        if time.0.abs_diff(now.0) > CLOCK_WINDOW {
+            let soon = time > now && time.0 - now.0 <= FAST_CLOCKS;
+            if soon && fits(self.room(time, now).saturating_sub(self.side() * 3 / 4)) {
+                remember(self, hour_end);
             }
             return Err(Rejection::Clock);
         }
-        if stamp.time < self.floor {
+        // Only now that a client agrees with our clock: a wild one must not erase anything.
+        self.shed(now);
+        if time < self.floor {
             return Err(Rejection::Unrecorded);
         }
-        // Only now that a client agrees with our clock: a wild one must not erase anything.
-        self.forget_expired(now);
-        if self.hours.len() >= self.capacity {
-            self.forget_through(stamp.time.0 / 60);
-            return Err(Rejection::Full);
+        if !fits(self.room(time, now)) {
+            return Err(Rejection::Crowded);
         }
-        self.remember(stamp);
+        let flooded = self.count(hour_end..=hour_end) >= self.capacity / 128;
+        remember(self, if flooded { time.0 } else { hour_end });
         Ok(())
     }
 
-    /// How the last [`admit`](Self::admit) changed the stored form.
-    pub fn take_change(&mut self) -> Option<Change> {
-        self.change.take()
+    /// The room of each span of dates other than the present.
+    fn side(&self) -> usize {
+        self.capacity / 8
     }
 
-    fn remember(&mut self, Stamp { id, time }: Stamp) {
-        self.hours.insert(id, time.0 / 60);
-        self.change
-            .get_or_insert(Change::Append(record(&id, time.0 / 60)));
+    fn is_nearly_full(&self) -> bool {
+        self.len >= self.capacity - 2 * self.side()
     }
 
-    fn forget_expired(&mut self, now: Minute) {
-        let oldest_live = now.0.saturating_sub(CLOCK_WINDOW) / 60;
-        if self.swept_hour.replace(oldest_live) != Some(oldest_live)
-            && let Some(&newest) = self
-                .hours
-                .values()
-                .filter(|&&hour| hour < oldest_live)
-                .max()
+    fn count(&self, dates: impl RangeBounds<u32>) -> usize {
+        self.ids.range(dates).map(|(_, ids)| ids.len()).sum()
+    }
+
+    /// How many more hellos dated `time` there is room for.
+    fn room(&self, time: Minute, now: Minute) -> usize {
+        let after = |minutes: u32| now.0.saturating_add(minutes + 1);
+        let free = self.capacity.saturating_sub(self.len);
+        let taken = match time.0.abs_diff(now.0) {
+            // A network's count does not matter while there is plenty for all.
+            0..=NARROWEST if !self.is_nearly_full() => return usize::MAX,
+            // The present minute has the last of the room to itself.
+            0..=NARROWEST if time > now => return free.saturating_sub(self.side()),
+            0..=NARROWEST => return free,
+            _ if self.is_nearly_full() => return 0,
+            ..=NARROW if time < now => return usize::MAX,
+            ..=NARROW => self.count(after(NARROWEST)..after(NARROW)),
+            // Shedding keeps half of this room free.
+            _ if time < now => self.count(..now.0.saturating_sub(NARROW)) / 2,
+            _ => self.count(after(NARROW)..),
+        };
+        self.side().saturating_sub(taken)
+    }
+
+    /// Forgets the oldest dates while they have expired or overflow their room.
+    fn shed(&mut self, now: Minute) {
+        let before = |minutes| now.0.saturating_sub(minutes);
+        while let Some((&oldest, _)) = self.ids.first_key_value()
+            && (oldest < before(CLOCK_WINDOW)
+                || self.count(..before(NARROW)) > self.side()
+                || oldest < before(NARROWEST) && self.is_nearly_full())
         {
-            self.forget_through(newest);
+            self.len -= self.ids.remove(&oldest).map_or(0, |ids| ids.len());
+            self.floor = self.floor.max(Minute(oldest + 1));
         }
     }
-
-    fn forget_through(&mut self, last_hour: u32) {
-        self.floor = self
-            .floor
-            .max(Minute(last_hour.saturating_add(1).saturating_mul(60)));
-        self.hours.retain(|_, hour| *hour > last_hour);
-        self.hours.shrink_to_fit();
-        self.change = Some(Change::Rewrite);
-    }
-}
-
-fn record(id: &Id, hour: u32) -> Vec<u8> {
-    [&hour.to_be_bytes()[..], id].concat()
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    const NOW: u32 = 30_000_000;
-
-    fn admit(filter: &mut ReplayFilter, id: u8, time: u32, now: u32) -> Result<(), Rejection> {
-        filter.admit(
-            Stamp {
-                id: [id; 12],
-                time: Minute(time),
-            },
-            Minute(now),
-        )
-    }
-
-    #[test]
-    fn the_window_is_six_hours_each_way() {
-        let filter = &mut ReplayFilter::new(Minute(0));
-        assert!(admit(filter, 1, NOW - 360, NOW).is_ok());
-        assert!(admit(filter, 2, NOW + 360, NOW).is_ok());
-        assert_eq!(admit(filter, 3, NOW - 361, NOW), Err(Rejection::Clock));
-        assert_eq!(admit(filter, 4, NOW + 361, NOW), Err(Rejection::Clock));
-        assert_eq!(admit(filter, 4, NOW + 361, NOW + 1), Err(Rejection::Replay));
-    }
-
-    #[test]
-    fn a_replay_is_refused_at_every_later_minute_and_when_the_clock_goes_back() {
-        let filter = &mut ReplayFilter::new(Minute(0));
-        assert!(admit(filter, 0, NOW + 359, NOW).is_ok());
-        for minute in NOW..NOW + 1000 {
-            let _ = admit(filter, (minute / 7 % 200 + 1) as u8, minute, minute);
-            assert!(admit(filter, 0, NOW + 359, minute).is_err());
-        }
-        assert!(!filter.hours.contains_key(&[0; 12]));
-        let restarted = &mut ReplayFilter::from_bytes(&filter.to_bytes()).expect("filter");
-        assert_eq!(
-            admit(restarted, 0, NOW + 359, NOW),
-            Err(Rejection::Unrecorded)
-        );
-    }
-
-    #[test]
-    fn a_full_filter_never_answers_what_it_could_not_remember() {
-        let filter = &mut ReplayFilter {
-            capacity: 1,
-            ..ReplayFilter::new(Minute(0))
-        };
-        assert!(admit(filter, 1, NOW, NOW).is_ok());
-        assert_eq!(admit(filter, 2, NOW, NOW), Err(Rejection::Full));
-        assert_eq!(filter.take_change(), Some(Change::Rewrite));
-        for id in [1, 2] {
-            assert_eq!(admit(filter, id, NOW, NOW + 60), Err(Rejection::Unrecorded));
-        }
-        assert!(admit(filter, 3, NOW + 60, NOW + 60).is_ok());
-    }
-
-    #[test]
-    fn only_the_hour_is_stored_and_a_torn_record_is_dropped() {
-        let mut filter = ReplayFilter::new(Minute(0));
-        let mut stored = filter.to_bytes();
-        assert!(admit(&mut filter, 1, NOW + 59, NOW).is_ok());
-        let Some(Change::Append(added)) = filter.take_change() else {
-            panic!("not admitted");
-        };
-        assert_eq!(added, record(&[1; 12], NOW / 60));
-        stored.extend([&added[..], &added[..5]].concat());
-        let restarted = &mut ReplayFilter::from_bytes(&stored).expect("filter");
-        assert_eq!(admit(restarted, 1, NOW + 59, NOW), Err(Rejection::Replay));
-        assert!(ReplayFilter::from_bytes(&stored[1..]).is_none());
-    }
-}
+mod tests;

@@ -142,6 +142,13 @@ impl<T> Crowd<T> {
         self.parts(whole).next_back()
     }
 
+    /// The same; of equals, the one that came last.
+    pub fn latest_largest(&self, whole: Group) -> Option<Group> {
+        let size = self.size(self.largest(whole)?) as u32;
+        let first = (whole, size, Reverse(u64::MAX), Group::Everyone);
+        self.ranks.range(first..).next().map(|it| it.3)
+    }
+
     /// The part of `whole` with the fewest members; of equals, the one that came last.
     pub fn smallest(&self, whole: Group) -> Option<Group> {
         self.parts(whole).next()

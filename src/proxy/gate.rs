@@ -190,7 +190,7 @@ impl Gate {
 impl Places {
     /// Evicts the newest link of the network's largest address.
     fn displace_from(&mut self, network: Group) {
-        let address = self.links.largest(network);
+        let address = self.links.latest_largest(network);
         if let Some(newest) = address.and_then(|it| self.links.at(network, it).next_back()) {
             tracing::warn!(
                 "closed a link of the busiest network to make room; raise max-clients, total-rate \

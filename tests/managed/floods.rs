@@ -78,8 +78,9 @@ fn assert_withstands(stored: &[(usize, u32)], threads: usize, each: usize) {
         answered.extend(flood(&rig, threads, each));
         let (mut near, mut far) = link_from(v4(0, 1), &rig, PAPER).unwrap();
         assert_carries(&mut far, &mut near, 20_000);
-        let (memory, disk) = (rig.bridge.memory(), fs::metadata(&path).unwrap().len());
-        eprintln!("{memory:.0} MiB of memory, {} MiB on disk", disk >> 20);
+        let memory = proc_status(format!("/proc/{}", rig.bridge.child.id()), "RssAnon:") / 1024.0;
+        let disk = fs::metadata(&path).unwrap().len() >> 20;
+        eprintln!("{memory:.0} MiB of private memory, {disk} MiB on disk");
 
         rig.bridge.child.kill().unwrap();
         rig.bridge = start_dual(&rig.host, "ulimit -d 163840", "");

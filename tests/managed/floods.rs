@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::{IpAddr, Ipv4Addr};
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use sad_proto::link::MAX_REMEMBERED;
@@ -33,21 +34,25 @@ fn flood(rig: &Rig, threads: usize, each: usize) -> Vec<Vec<u8>> {
         let floods: Vec<_> = (0..threads)
             .map(|n| scope.spawn(move || send(SOURCES[n % 3], n * each)))
             .collect();
+        let mut slowest = Duration::ZERO;
         for round in 0.. {
             let is_over = floods.iter().all(|flood| flood.is_finished());
             let network = 2 + (round % 200) as u8;
             for source in [v4(network, 1), v4(1, 99), v6(!0), SOURCES[2](0)] {
+                let start = Instant::now();
                 assert!(is_answered_from(
                     source,
                     &rig.bridge,
                     &hello(&rig.bridge, 0)
                 ));
+                slowest = slowest.max(start.elapsed());
             }
             if is_over {
                 break;
             }
-            thread::sleep(PATIENCE / 200);
+            thread::sleep(Duration::from_millis(200));
         }
+        eprintln!("the slowest honest handshake took {slowest:.0?}");
         let answered = floods.into_iter().flat_map(|flood| flood.join().unwrap());
         answered.collect()
     })

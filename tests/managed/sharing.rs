@@ -15,10 +15,10 @@ const TOTAL: &str = "total-rate=2Mbit";
 const TOTAL_BYTES: f64 = 250_000.0;
 
 /// A bridge whose menu always asks for far more than the total.
-fn capped_rig(options: &str) -> Rig {
+fn capped_rig() -> Rig {
     let host = BridgeHost::new();
     models::write_steady(&host.models(), 2000, 2000);
-    let bridge = start_dual(&host, "true", options);
+    let bridge = host.start(TOTAL);
     Rig::around(host, bridge)
 }
 
@@ -35,49 +35,49 @@ fn transfer(mut from: TcpStream, mut to: TcpStream) -> Arc<AtomicUsize> {
     eventually(|| (count.load(Relaxed) > 0).then_some(count.clone())).unwrap()
 }
 
-/// The part of the total that the transfers get together. A busy machine can only lower it.
-fn part_of_total(transfers: &[Arc<AtomicUsize>]) -> f64 {
-    let sum = || transfers.iter().map(|it| it.load(Relaxed)).sum::<usize>();
-    thread::sleep(Duration::from_secs(1));
-    let (start, before) = (Instant::now(), sum());
-    thread::sleep(Duration::from_secs(4));
-    (sum() - before) as f64 / start.elapsed().as_secs_f64() / TOTAL_BYTES
+/// Waits for three seconds in which each group of transfers gets half of the total, less the
+/// frames' own bytes. A busy machine may spoil a try.
+fn assert_half_each(groups: &[&[Arc<AtomicUsize>]]) {
+    let sums = || -> Vec<usize> {
+        let sum = |group: &&[Arc<AtomicUsize>]| group.iter().map(|it| it.load(Relaxed)).sum();
+        groups.iter().map(sum).collect()
+    };
+    let half = eventually(|| {
+        let (start, before) = (Instant::now(), sums());
+        thread::sleep(Duration::from_secs(3));
+        let total = start.elapsed().as_secs_f64() * TOTAL_BYTES;
+        let moved = sums().into_iter().zip(before).map(|(now, then)| now - then);
+        let parts: Vec<_> = moved.map(|bytes| bytes as f64 / total).collect();
+        eprintln!("{parts:.3?} of the total");
+        let is_half = |part| (0.42..0.5).contains(part);
+        parts.iter().all(is_half).then_some(())
+    });
+    assert!(half.is_some());
 }
 
 #[test]
 fn a_downloader_gets_half_whether_the_other_client_idles_or_wakes() {
     for_both_profiles(|profile| {
-        let host = BridgeHost::new();
-        models::write_steady(&host.models(), 2000, 2000);
-        let bridge = host.start(TOTAL);
-        let rig = Rig::around(host, bridge);
+        let rig = capped_rig();
         // The sleeper comes first, so it last saw the whole total.
         let [sleeper, (near, far)] = [(); 2].map(|()| rig.link(profile));
         let download = [transfer(far, near)];
-        let beside_idle = part_of_total(&download);
-        let other = [transfer(sleeper.1, sleeper.0)];
-        let (beside_busy, woken) = thread::scope(|scope| {
-            let woken = scope.spawn(|| part_of_total(&other));
-            (part_of_total(&download), woken.join().unwrap())
-        });
-        eprintln!("{profile}: {beside_idle:.3} and {beside_busy:.3}; the other {woken:.3}");
-        assert!(beside_idle < 0.56 && beside_busy < 0.56 && woken < 0.56);
-        assert!((0.7..1.4).contains(&(beside_busy / beside_idle)));
+        assert_half_each(&[&download]);
+        assert_half_each(&[&download, &[transfer(sleeper.1, sleeper.0)]]);
     });
 }
 
 #[test]
 fn many_addresses_in_one_network_get_one_share_of_the_total() {
     with_many_addresses(|| {
-        let rig = capped_rig(TOTAL);
+        let rig = capped_rig();
         let download = |source| {
             let (near, far) = link_from(source, &rig, CUSTOM).unwrap();
             transfer(far, near)
         };
         let _honest = link_from(v4(0, 1), &rig, CUSTOM).unwrap();
-        let greedy: Vec<_> = (0..8).map(|n| download(v6(n))).collect();
-        let part = part_of_total(&greedy);
-        assert!(0.0 < part && part < 0.56, "{part}");
+        let greedy: Vec<_> = (1..9).map(|n| download(v4(1, n))).collect();
+        assert_half_each(&[&greedy]);
     });
 }
 

@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use crate::harness::*;
+use crate::namespace::in_namespace;
 use crate::rig::*;
 
 #[test]
@@ -96,6 +97,42 @@ fn a_bridge_that_can_store_nothing_answers_nobody_and_names_the_remedy() {
 
 #[test]
 fn a_disk_that_fills_up_stops_no_client_and_lets_no_replay_through_a_kill() {
+    in_namespace(|| {
+        let host = BridgeHost::new();
+        fs::create_dir_all(host.state()).unwrap();
+        let mount = |options| {
+            let mut mount = Command::new("mount");
+            mount.args(["-t", "tmpfs", "-o", options, "none"]);
+            assert!(mount.arg(host.state()).status().unwrap().success());
+        };
+        mount("size=256k");
+        let mut bridge = host.start("");
+        bridge.bridge_line();
+        assert!(fs::write(host.state().join("filling"), noise(1 << 20)).is_err());
+        let mut answered = Vec::new();
+        for _ in 0..2 {
+            for minutes in [0, 300, -300].repeat(100) {
+                answered.push(hello(&bridge, minutes));
+                assert!(is_answered(&bridge, answered.last().unwrap()));
+            }
+            drop(bridge);
+            bridge = host.start("");
+            assert!(!answered.iter().any(|hello| is_answered(&bridge, hello)));
+        }
+        bridge.line_with("free some space");
+        drop(bridge);
+        mount("remount,ro");
+        let bridge = host.start("");
+        bridge.line_with("make the folder writable");
+        assert!(!is_answered(&bridge, &answered[0]) && !is_answered(&bridge, &hello(&bridge, 0)));
+        drop(bridge);
+        // Or the folder could not be removed.
+        Command::new("umount").arg(host.state()).status().unwrap();
+    });
+}
+
+#[test]
+fn a_file_that_cannot_grow_serves_from_its_reserve_or_under_a_lease() {
     // No file may grow past so many blocks of 512 bytes: room for the reserve, or for 30 hellos.
     for (blocks, has_reserve) in [(300, true), (1, false)] {
         let host = BridgeHost::new();

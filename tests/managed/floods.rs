@@ -8,14 +8,15 @@ use std::{fs, thread};
 use sad_proto::link::MAX_REMEMBERED;
 
 use crate::harness::*;
-use crate::networks::*;
+use crate::namespace::*;
 use crate::rig::*;
 
 /// Twenty addresses, a whole /48 and loopback, each with threads of its own.
 const SOURCES: [fn(usize) -> IpAddr; 3] = [
     |n| v4(1, 1 + (n % 20) as u8),
     |n| v6(n as u16),
-    |_| Ipv4Addr::LOCALHOST.into(),
+    // One address has too few ports for a long flood.
+    |n| Ipv4Addr::new(127, 0, 0, 1 + (n % 4) as u8).into(),
 ];
 const DATES: [i32; 8] = [0, 355, -355, 1, 9, -9, 60, 1000];
 
@@ -98,24 +99,24 @@ fn assert_withstands(stored: &[(usize, u32)], threads: usize, each: usize) {
 
 #[test]
 fn honest_clients_connect_during_a_flood_that_finds_a_full_old_file() {
-    with_many_addresses(|| assert_withstands(&[((1 << 20) - 1, 5)], 6, 100));
+    in_namespace(|| assert_withstands(&[((1 << 20) - 1, 5)], 6, 100));
 }
 
 #[test]
 fn honest_clients_connect_during_a_flood_that_finds_the_filter_nearly_full() {
     let stored = [(MAX_REMEMBERED / 2, 3), (MAX_REMEMBERED / 4 - 100, 4)];
-    with_many_addresses(|| assert_withstands(&stored, 6, 100));
+    in_namespace(|| assert_withstands(&stored, 6, 100));
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn honest_clients_connect_during_a_long_flood() {
-    with_many_addresses(|| assert_withstands(&[], 48, 2500));
+    in_namespace(|| assert_withstands(&[], 48, 2500));
 }
 
 #[test]
 fn a_flood_of_strangers_does_not_push_out_a_slow_handshake() {
-    with_many_addresses(|| {
+    in_namespace(|| {
         let host = BridgeHost::new();
         let bridge = start_dual(&host, "ulimit -n 200", "");
         let slow = [v4(0, 1), v4(1, 99)].map(|source| connect_from(source, &bridge));

@@ -12,7 +12,7 @@ mod floods;
 mod harness;
 mod limits;
 mod menus;
-mod networks;
+mod namespace;
 mod rig;
 mod sharing;
 mod strangers;

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::harness::*;
-use crate::networks::*;
+use crate::namespace::*;
 use crate::rig::*;
 
 const TOTAL: &str = "total-rate=2Mbit";
@@ -69,7 +69,7 @@ fn a_downloader_gets_half_whether_the_other_client_idles_or_wakes() {
 
 #[test]
 fn many_addresses_in_one_network_get_one_share_of_the_total() {
-    with_many_addresses(|| {
+    in_namespace(|| {
         let rig = capped_rig();
         let download = |source| {
             let (near, far) = link_from(source, &rig, CUSTOM).unwrap();
@@ -83,7 +83,7 @@ fn many_addresses_in_one_network_get_one_share_of_the_total() {
 
 #[test]
 fn a_newcomer_displaces_a_link_of_the_network_that_holds_most() {
-    with_many_addresses(|| {
+    in_namespace(|| {
         for (prelude, options) in [
             ("true", "max-clients=10"),
             ("true", "total-rate=400kbit"),

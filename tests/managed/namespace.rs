@@ -14,14 +14,15 @@ const INSIDE: &str = "SAD_TEST_NAMESPACE";
 const SET_UP: &str = "PATH=$PATH:/usr/sbin:/sbin && ip link set lo up && \
     ip route add local 10.0.0.0/8 dev lo && ip -6 route add local 2001:db8::/32 dev lo";
 
-/// Runs the calling test again where all of 10.0.0.0/8 and 2001:db8::/32 is this machine.
-pub fn with_many_addresses(test: impl FnOnce()) {
+/// Runs the calling test again where all of 10.0.0.0/8 and 2001:db8::/32 is this machine, and
+/// where it may mount disks.
+pub fn in_namespace(test: impl FnOnce()) {
     if env::var_os(INSIDE).is_some() {
         return test();
     }
     let unshare = |script: &str| {
         let mut command = Command::new("unshare");
-        command.args(["--map-root-user", "--net", "sh", "-c", script]);
+        command.args(["--map-root-user", "--net", "--mount", "sh", "-c", script]);
         command
     };
     if !unshare(SET_UP).status().is_ok_and(|it| it.success()) {

@@ -34,7 +34,9 @@ impl ReplayStore {
             );
             ReplayFilter::new(Minute(now.0.saturating_add(1)), MAX_REMEMBERED)
         });
+        // The last process may have been killed before the file's name was safe.
         let file = OpenOptions::new().write(true).open(&path);
+        let file = file.and_then(|file| folder.sync().map(|()| file));
         let disk = Disk {
             folder,
             file: file.map_err(|error| error.kind()),

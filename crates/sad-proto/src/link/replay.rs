@@ -165,15 +165,16 @@ impl Filter {
     fn room(&self, time: Minute, now: Minute) -> usize {
         let after = |minutes: u32| now.0.saturating_add(minutes + 1);
         let free = self.capacity.saturating_sub(self.len);
-        let taken = match time.0.abs_diff(now.0) {
+        let distance = time.0.abs_diff(now.0);
+        let taken = match distance {
             // A network's count does not matter while there is plenty for all.
             0..=NARROWEST if !self.is_nearly_full() => return usize::MAX,
             // The present minute has the last of the room to itself.
             0..=NARROWEST if time > now => return free.saturating_sub(self.side()),
             0..=NARROWEST => return free,
             _ if self.is_nearly_full() => return 0,
-            ..=NARROW if time < now => return usize::MAX,
-            ..=NARROW => self.count(after(NARROWEST)..after(NARROW)),
+            _ if distance <= NARROW && time < now => return usize::MAX,
+            _ if distance <= NARROW => self.count(after(NARROWEST)..after(NARROW)),
             // Shedding keeps half of this room free.
             _ if time < now => self.count(..now.0.saturating_sub(NARROW)) / 2,
             _ => self.count(after(NARROW)..),

@@ -13,6 +13,7 @@ mod harness;
 mod limits;
 mod menus;
 mod namespace;
+mod packets;
 mod rig;
 mod sharing;
 mod strangers;

@@ -31,6 +31,21 @@ pub struct Totals {
     bytes: AtomicU64,
 }
 
+/// Bytes that one thread has counted, and not yet [added](Totals::add).
+#[derive(Default)]
+pub struct Tally {
+    bytes: u64,
+    real_bytes: u64,
+}
+
+impl Tally {
+    /// A record of so many bytes was sent or received, with so many of tor's in it.
+    pub fn count(&mut self, bytes: usize, real_bytes: usize) {
+        self.bytes += bytes as u64;
+        self.real_bytes += real_bytes as u64;
+    }
+}
+
 /// The saved file: rounded totals since the process started.
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Status {
@@ -72,11 +87,12 @@ impl Totals {
         self.refusals.fetch_add(1, Relaxed);
     }
 
-    /// Records of so many bytes were sent or received, with so many of tor's in them.
-    pub fn count_bytes(&self, bytes: usize, real_bytes: usize) {
+    /// Takes over what a thread has counted.
+    pub fn add(&self, tally: &mut Tally) {
+        let Tally { bytes, real_bytes } = std::mem::take(tally);
         if bytes > 0 {
-            self.bytes.fetch_add(bytes as u64, Relaxed);
-            self.real_bytes.fetch_add(real_bytes as u64, Relaxed);
+            self.bytes.fetch_add(bytes, Relaxed);
+            self.real_bytes.fetch_add(real_bytes, Relaxed);
         }
     }
 
@@ -133,7 +149,7 @@ mod tests {
         let after = |links, bytes, real_bytes| {
             let totals = Totals::new();
             (0..links).for_each(|_| totals.count_connection());
-            totals.count_bytes(bytes, real_bytes);
+            totals.add(&mut Tally { bytes, real_bytes });
             totals.rounded(Some("cpu"), 0)
         };
         assert_eq!(after(1, 500_000, 100_000), after(3, 11_000_000, 6_000_000));

@@ -21,7 +21,7 @@ use crate::{proxy, pt, status};
 #[cfg(not(feature = "bridge"))]
 use no_bridge as bridge;
 
-/// Threads for handshakes, the disk and name look-ups. All links share one other thread.
+/// Threads for handshakes, the disk and name look-ups. Links have threads of their own.
 const HELPER_THREADS: usize = 4;
 
 /// Runs the transport for the tor or arti that started this process.
@@ -60,8 +60,6 @@ fn run_in_runtime(environment: Environment) -> io::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .max_blocking_threads(HELPER_THREADS)
-        // Ticks come from the timer's thread, and go ahead of links that are busy with bulk.
-        .global_queue_interval(1)
         .build()?;
     let outcome = runtime.block_on(serve(environment));
     runtime.shutdown_background();
@@ -123,6 +121,6 @@ async fn serve(environment: Environment) -> io::Result<ExitCode> {
 fn start_client(route: Route, running: Running) -> io::Result<SocketAddr> {
     let listener = proxy::listen((Ipv4Addr::LOCALHOST, 0).into())?;
     let address = listener.local_addr()?;
-    tokio::spawn(ClientProxy::new(route)?.serve(listener, running));
+    tokio::spawn(ClientProxy::new(route).serve(listener, running));
     Ok(address)
 }

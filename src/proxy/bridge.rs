@@ -3,6 +3,7 @@
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::thread::available_parallelism;
 use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpStream};
@@ -12,11 +13,13 @@ use tokio::time::timeout;
 use super::door::{Agreement, Door};
 use super::driver::Driver;
 use super::gate::Pass;
-use super::lead::Commons;
+use super::lead::BridgeLead;
+use super::ledger::Ledger;
 use super::link_error::LinkError;
 use super::net;
-use super::timer::Timer;
-use super::wire::Wire;
+use super::oracle::Oracle;
+use super::watchdog::Watchdog;
+use super::workers::Workers;
 use crate::pt::env::{OrPort, Outbound};
 use crate::pt::extorport::{self, Cookie, OrPortError};
 use crate::pt::shutdown::Running;
@@ -24,7 +27,7 @@ use crate::pt::state::StateFolder;
 use crate::settings::BridgeSettings;
 use crate::status::TOTALS;
 use sad_infer::Models;
-use sad_proto::defense::{Engine, Violation};
+use sad_proto::defense::{Engine, Plan, Violation};
 use sad_proto::link::SecretKey;
 
 /// For tor to take a client.
@@ -33,14 +36,15 @@ const TOR_TIMEOUT: Duration = Duration::from_secs(10);
 /// A running bridge.
 pub struct BridgeProxy {
     door: Arc<Door>,
-    commons: Arc<Commons>,
+    oracle: Arc<Oracle>,
+    ledger: Arc<Ledger>,
     tor: OrPort,
     outbound: Outbound,
-    timer: Timer,
+    workers: Workers,
 }
 
 impl BridgeProxy {
-    /// Opens the replay filter and starts the timer's and the watchdog's threads.
+    /// Opens the replay filter. Threads start when links need them.
     pub fn new(
         key: SecretKey,
         models: Models,
@@ -49,18 +53,24 @@ impl BridgeProxy {
         tor: OrPort,
         outbound: Outbound,
     ) -> io::Result<Self> {
+        let oracle = Oracle::new(models.clone())?;
+        let watchdog = Watchdog::new(Arc::clone(&oracle));
+        let cores = available_parallelism().map_or(1, usize::from);
         Ok(Self {
-            door: Door::new(key, models.clone(), settings, state),
-            commons: Commons::start(models)?,
+            door: Door::new(key, models, settings, state),
+            oracle,
+            ledger: Ledger::new(settings.max_memory),
             tor,
             outbound,
-            timer: Timer::start()?,
+            workers: Workers::new(cores, move |worker| watchdog.start(worker)),
         })
     }
 
     /// Serves clients until the process drains.
     pub async fn serve(self, listener: TcpListener, mut running: Running) {
         let bridge = Arc::new(self);
+        let keeper = Arc::clone(&bridge);
+        tokio::spawn(async move { keeper.ledger.keep(|| keeper.workers.sweep()).await });
         while let Some((link, peer)) = running.unless_draining(net::accept(&listener)).await {
             let Some((mut pass, evicted)) = bridge.door.enter(peer.ip()) else {
                 continue;
@@ -79,13 +89,18 @@ impl BridgeProxy {
     async fn carry(&self, link: TcpStream, peer: SocketAddr, pass: &mut Pass) {
         // Boxed, so that an idle link does not keep the handshake's memory.
         if let Some(driver) = Box::pin(self.open(link, peer, pass)).await
-            && let Err(error) = driver.run().await
+            && let Err(error) = self.workers.carry(driver).await
         {
             report(&error);
         }
     }
 
-    async fn open(&self, mut link: TcpStream, peer: SocketAddr, pass: &mut Pass) -> Option<Driver> {
+    async fn open(
+        &self,
+        mut link: TcpStream,
+        peer: SocketAddr,
+        pass: &mut Pass,
+    ) -> Option<Box<Driver>> {
         net::tune_link(&link).ok()?;
         let Agreement {
             session,
@@ -99,14 +114,15 @@ impl BridgeProxy {
             .unwrap_or_else(|late| Err(OrPortError::Io(late.into())))
             .inspect_err(|error| tracing::warn!("cannot hand a client to tor: {error}"))
             .ok()?;
-        let engine = Engine::bridge(plan, share.caps(), rand::random());
-        Some(Driver::new(
-            engine,
-            Wire::new(link, session),
-            tor,
-            self.timer.clock(),
-            Some(self.commons.lead(share)),
-        ))
+        net::tune_tor(&tor);
+        let lead = BridgeLead {
+            oracle: Arc::clone(&self.oracle),
+            share,
+            account: self.ledger.open_account(),
+            is_paced: matches!(plan, Plan::Paced(_)),
+        };
+        let engine = Engine::bridge(plan, lead.share.caps(), rand::random());
+        Driver::new(engine, (link, session), tor, Some(Box::new(lead))).ok()
     }
 
     async fn connect_to_tor(&self, client: SocketAddr) -> Result<TcpStream, OrPortError> {
@@ -131,6 +147,9 @@ fn report(error: &LinkError) {
             "closed a link rather than carry it unpadded: {error}; check the backend and the models"
         ),
         LinkError::Frame(_) => tracing::warn!("closed a link: {error}"),
+        LinkError::Hoarding => {
+            tracing::warn!("closed a link: {error}; if that is common, raise max-memory");
+        }
         // Clients vanish all day, and tor's default log must not show when.
         _ => tracing::debug!("closed a link: {error}"),
     }

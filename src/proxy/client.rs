@@ -11,8 +11,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::driver::Driver;
-use super::timer::Timer;
-use super::wire::Wire;
+use super::workers::Workers;
 use super::{lock, net};
 use crate::clock;
 use crate::pt::env::Outbound;
@@ -160,18 +159,18 @@ impl Route {
 /// A running client.
 pub struct ClientProxy {
     route: Route,
-    timer: Timer,
+    workers: Workers,
     announced: Mutex<HashSet<Profile>>,
 }
 
 impl ClientProxy {
-    /// Starts the client's timer thread.
-    pub fn new(route: Route) -> io::Result<Self> {
-        Ok(Self {
+    /// A client that reaches bridges by `route`.
+    pub fn new(route: Route) -> Self {
+        Self {
             route,
-            timer: Timer::start()?,
+            workers: Workers::single(),
             announced: Mutex::default(),
-        })
+        }
     }
 
     /// Serves tor until the process drains.
@@ -187,7 +186,7 @@ impl ClientProxy {
             tokio::spawn(async move {
                 // Boxed, so that an idle link does not keep the handshake's memory.
                 if let Some(driver) = Box::pin(client.open(tor)).await
-                    && let Err(error) = driver.run().await
+                    && let Err(error) = client.workers.carry(driver).await
                 {
                     tracing::warn!("closed a link to the bridge: {error}");
                 }
@@ -196,7 +195,7 @@ impl ClientProxy {
         }
     }
 
-    async fn open(&self, mut tor: TcpStream) -> Option<Driver> {
+    async fn open(&self, mut tor: TcpStream) -> Option<Box<Driver>> {
         tor.set_nodelay(true).ok()?;
         let request = timeout(SOCKS_TIMEOUT, socks::accept(&mut tor)).await.ok()?;
         let request = request
@@ -208,8 +207,7 @@ impl ClientProxy {
                 TOTALS.count_connection();
                 socks::answer(&mut tor, Reply::Succeeded).await.ok()?;
                 let engine = Engine::client(profile, link.caps, rand::random());
-                let wire = Wire::new(link.socket, link.session);
-                Some(Driver::new(engine, wire, tor, self.timer.clock(), None))
+                Driver::new(engine, (link.socket, link.session), tor, None).ok()
             }
             Err(error) => {
                 tracing::warn!("{error}");

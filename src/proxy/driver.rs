@@ -1,214 +1,290 @@
 //! Runs one engine between a link and tor.
 //!
 //! The engine decides what is sent, and when. The driver's duty is to add nothing that tells real
-//! frames from dummies: it always reads the link, and only the timer thread rings the engine.
+//! frames from dummies: it always reads the link, only the timer rings the engine, and a tick does
+//! nothing but send. All work whose length depends on the data belongs to a turn.
 
-use std::future::{Future, poll_fn};
+use std::future::Future;
+use std::io;
+use std::net::Shutdown;
 use std::pin::Pin;
-use std::task::{Context, Poll};
-use std::time::Duration;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
 
-use sad_proto::defense::{Caps, Endpoint, Engine, FIN_TIMEOUT, Question};
+use sad_proto::defense::{Caps, Endpoint, Engine, Header, Question};
 use sad_proto::inference::InferenceError;
-use sad_proto::link::{FRAME_LEN, record_len};
+use sad_proto::link::{FRAME_LEN, Session, record_len};
 use socket2::SockRef;
-use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::time::timeout;
 
+use super::holding::{Holding, Moved, Room};
 use super::link_error::LinkError;
-use super::net;
-use super::timer::Clock;
-use super::wire::{self, Arrival, Wire};
-use crate::status::TOTALS;
+use super::net::TOR_BUFFER;
+use super::socket::Socket;
+use super::timer::Span;
+use super::wire::{self, Wire};
+use crate::status::Tally;
 
-/// Rounds of reading and writing before other links get their turn.
-const MAX_ROUNDS: usize = 4;
 /// Bytes after which a write leaves without waiting for more.
 const MAX_BATCH: usize = 512 * FRAME_LEN;
 
+pub type Output = Result<Vec<f32>, InferenceError>;
 /// A model's answer, which may take a while.
-pub type Answer = Pin<Box<dyn Future<Output = Result<Vec<f32>, InferenceError>> + Send>>;
+pub type Answer = Pin<Box<dyn Future<Output = Output> + Send>>;
 
 /// What only the bridge's end has: models, and caps that it shares with other links.
+///
+/// Nothing here but [`ask`](Self::ask) takes a lock.
 pub trait Lead: Send {
+    /// Whether the worker should run the model itself, rather than [`ask`](Self::ask).
+    fn answers_in_place(&self, question: &Question) -> bool;
+
     fn ask(&self, question: Question) -> Answer;
 
-    /// The link's caps now. It takes no lock.
+    /// The link's caps now.
     fn caps(&self) -> Caps;
+
+    /// How far the link may fill its queues now.
+    fn room(&self) -> Room;
+
+    /// Books what the link holds.
+    fn hold(&mut self, holding: Holding);
+
+    /// Once a second while memory is short: whether the link must close.
+    fn must_close(&mut self, moved: Moved) -> bool;
 }
 
+/// What a link needs after a turn.
+pub enum Next {
+    /// An event or its alarm.
+    Wait,
+    /// Another turn, once other links have had theirs.
+    Turn,
+    /// [`Driver::expect`] or [`Driver::answer`], and at once the rest of this turn.
+    Ask(Question),
+    /// Both streams have ended.
+    Finish,
+}
+
+/// If it is dropped before it [finishes](Self::finish), tor's side is reset.
 pub struct Driver {
     end: Endpoint,
     wire: Wire,
-    tor: TcpStream,
-    clock: Clock,
+    tor: Socket,
+    opened: Instant,
     lead: Option<Box<dyn Lead>>,
     answer: Option<Answer>,
+    moved: Moved,
+    /// The alarm has gone since the last turn.
+    rung: bool,
+    /// A turn was broken off for a question.
+    asking: bool,
     tor_shut: bool,
 }
 
 impl Driver {
     pub fn new(
         engine: Engine,
-        wire: Wire,
+        (link, session): (TcpStream, Session),
         tor: TcpStream,
-        clock: Clock,
         lead: Option<Box<dyn Lead>>,
-    ) -> Self {
-        Self {
+    ) -> io::Result<Box<Self>> {
+        // Set from the start, so that it also holds if this process is killed.
+        let _ = SockRef::from(&tor).set_linger(Some(Duration::ZERO));
+        Ok(Box::new(Self {
             end: Endpoint::new(engine),
-            wire,
-            tor,
-            clock,
+            wire: Wire::new(Socket::new(link)?, session),
+            tor: Socket::new(tor)?,
+            opened: Instant::now(),
             lead,
             answer: None,
+            moved: Moved::default(),
+            rung: false,
+            asking: false,
             tor_shut: false,
+        }))
+    }
+
+    /// The link's, and tor's.
+    pub fn sockets(&mut self) -> [&mut Socket; 2] {
+        [&mut self.wire.socket, &mut self.tor]
+    }
+
+    /// Closes tor's side in good order, and gives back the link.
+    pub fn finish(self) -> std::net::TcpStream {
+        let _ = SockRef::from(&self.tor.stream).set_linger(None);
+        self.wire.socket.stream.into()
+    }
+
+    pub fn alarm(&self) -> Option<Span> {
+        self.end.engine.alarm().map(|alarm| Span {
+            from: self.opened + alarm.from,
+            by: self.opened + alarm.by,
+        })
+    }
+
+    /// The timer rang for the [`alarm`](Self::alarm). A turn must follow.
+    pub fn tick(&mut self, now: Instant, tally: &mut Tally) -> Result<(), LinkError> {
+        let now = now - self.opened;
+        self.rung = true;
+        self.end.engine.ring(now);
+        self.flush(now)?;
+        self.seal(now, tally)?;
+        self.write_link(now)
+    }
+
+    /// Moves what is ready, with at most one read of each socket.
+    pub fn turn(
+        &mut self,
+        now: Instant,
+        waker: &Waker,
+        tally: &mut Tally,
+    ) -> Result<Next, LinkError> {
+        let now = now - self.opened;
+        if !std::mem::take(&mut self.asking) {
+            self.read_link(now, tally)?;
+            self.write_tor(now);
+            self.read_tor(now);
+            self.flush(now)?;
+        }
+        let mut more = false;
+        while !self.end.engine.link_ended() {
+            self.seal(now, tally)?;
+            more = self.wire.sealed() >= MAX_BATCH;
+            if more {
+                break;
+            }
+            if let (Some(lead), Some(question)) = (&self.lead, self.end.engine.question(now)) {
+                if lead.answers_in_place(&question) {
+                    // The frames that the answer sets free join this write.
+                    self.asking = true;
+                    return Ok(Next::Ask(question));
+                }
+                self.answer = Some(lead.ask(question));
+            }
+            if !self.collect_answer(waker)? {
+                break;
+            }
+        }
+        self.write_link(now)?;
+        if std::mem::take(&mut self.rung) {
+            self.end.engine.expire(now)?;
+        }
+        let more = more || self.can_move_bytes();
+        if !more {
+            self.end.shrink();
+        }
+        self.book();
+        Ok(match more {
+            true => Next::Turn,
+            false if self.end.engine.is_done() => Next::Finish,
+            false => Next::Wait,
+        })
+    }
+
+    /// Takes the model's output for the last question.
+    pub fn answer(&mut self, output: Output) -> Result<(), LinkError> {
+        Ok(self.end.engine.answer(&output?)?)
+    }
+
+    /// The answer to the last question comes later, if ever.
+    #[cfg(feature = "bridge")]
+    pub fn expect(&mut self, answer: Answer) {
+        self.answer = Some(answer);
+    }
+
+    /// Fails if the bridge needs the memory that the link holds.
+    #[cfg(feature = "bridge")]
+    pub fn sweep(&mut self) -> Result<(), LinkError> {
+        let mut moved = std::mem::take(&mut self.moved);
+        // A link that is not read gets no credit, through no fault of its peer's.
+        moved.from_tor |= self.link_room() == 0;
+        match self
+            .lead
+            .as_mut()
+            .is_some_and(|lead| lead.must_close(moved))
+        {
+            true => Err(LinkError::Hoarding),
+            false => Ok(()),
         }
     }
 
-    /// Carries both streams to their ends. On any other outcome, tor's side is reset.
-    pub async fn run(mut self) -> Result<(), LinkError> {
-        // Set from the start, so that it also holds if this process is killed.
-        let _ = SockRef::from(&self.tor).set_linger(Some(Duration::ZERO));
-        poll_fn(|cx| self.poll(cx)).await?;
-        let _ = SockRef::from(&self.tor).set_linger(None);
-        drop(self.tor);
-        let mut link = self.wire.into_socket();
-        let _ = link.shutdown().await;
-        let _ = timeout(FIN_TIMEOUT, net::discard(&link)).await;
-        Ok(())
-    }
-
-    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), LinkError>> {
-        for _ in 0..MAX_ROUNDS {
-            // Before any work whose length depends on the data.
-            let now = self.clock.now();
-            let due = self.end.engine.alarm().filter(|alarm| alarm.from <= now);
-            let rung = due.is_some_and(|alarm| self.clock.has_rung(alarm, cx));
-            if rung {
-                self.end.engine.ring(now);
-            }
-            let mut changed = false;
-            if !self.end.engine.link_ended() {
-                changed |= self.write_link(now, cx)?;
-                changed |= self.consult(now, cx)?;
-                changed |= self.read_link(now, cx)?;
-            }
-            changed |= self.write_tor(now, cx);
-            changed |= self.read_tor(now, cx);
-            if rung {
-                self.end.engine.expire(now)?;
-            }
-            if changed {
-                continue;
-            }
-            if self.end.engine.is_done() {
-                return Poll::Ready(Ok(()));
-            }
-            let alarm = self.end.engine.alarm();
-            if !alarm.is_some_and(|alarm| self.clock.has_rung(alarm, cx)) {
-                self.end.shrink();
-                return Poll::Pending;
-            }
-        }
-        cx.waker().wake_by_ref();
-        Poll::Pending
-    }
-
-    /// Sends what is due. True if the engine may have more.
-    fn write_link(&mut self, now: Duration, cx: &mut Context<'_>) -> Result<bool, LinkError> {
-        if self.wire.flush(cx)? {
-            self.end.engine.wrote(now, self.wire.is_full());
-        }
-        let (mut frames, mut real_bytes) = (0, 0);
-        let more = loop {
-            self.end.transmit(now, |header, payload| {
-                frames += header.frames();
-                real_bytes += payload.len();
-                self.wire.seal(header, payload);
-            })?;
-            if self.wire.sealed() >= MAX_BATCH {
-                break true;
-            }
-            // Frames that a ready answer sets free join this write, unless they await the timer.
-            if self.end.engine.awaits_timer() || !self.consult(now, cx)? {
-                break false;
-            }
-        };
-        let bytes = self.wire.sealed();
-        if frames > 0 {
-            self.wire.write(cx)?;
-            self.end.engine.wrote(now, self.wire.is_full());
-            TOTALS.count_bytes(bytes, real_bytes);
-            if let Some(lead) = &self.lead {
-                self.end.engine.set_caps(lead.caps());
-            }
-        }
-        Ok(more)
-    }
-
-    /// Puts the engine's question to the model. True if the engine got an answer.
-    fn consult(&mut self, now: Duration, cx: &mut Context<'_>) -> Result<bool, LinkError> {
-        if let (Some(lead), Some(question)) = (&self.lead, self.end.engine.question(now)) {
-            self.answer = Some(lead.ask(question));
-        }
+    fn collect_answer(&mut self, waker: &Waker) -> Result<bool, LinkError> {
+        let cx = &mut Context::from_waker(waker);
         let Some(Poll::Ready(output)) = self.answer.as_mut().map(|answer| answer.as_mut().poll(cx))
         else {
             return Ok(false);
         };
         self.answer = None;
-        self.end.engine.answer(&output?)?;
-        Ok(true)
+        self.answer(output).map(|()| true)
     }
 
-    fn read_link(&mut self, now: Duration, cx: &mut Context<'_>) -> Result<bool, LinkError> {
-        let (mut bytes, mut real_bytes) = (0, 0);
-        let arrival = self.wire.receive(cx, |header, payload| {
-            bytes += record_len(header.frames());
-            real_bytes += payload.len();
-            self.end.receive(now, header, payload)
-        })?;
-        TOTALS.count_bytes(bytes, real_bytes);
-        match arrival {
-            Arrival::Nothing => return Ok(false),
-            Arrival::Bytes => {}
-            Arrival::End => self.end.engine.receive_fin()?,
+    fn flush(&mut self, now: Duration) -> io::Result<()> {
+        if !self.end.engine.link_ended() && self.wire.flush()? {
+            self.moved.from_tor = true;
+            self.end.engine.wrote(now, self.wire.is_full());
         }
-        Ok(true)
+        Ok(())
     }
 
-    fn write_tor(&mut self, now: Duration, cx: &mut Context<'_>) -> bool {
-        let waiting = self.end.for_tor();
-        if waiting.is_empty() {
-            let finished = self.end.engine.peer_finished() && !self.tor_shut;
-            if finished {
-                let _ = Pin::new(&mut self.tor).poll_shutdown(cx);
-                self.tor_shut = true;
+    fn seal(&mut self, now: Duration, tally: &mut Tally) -> Result<(), LinkError> {
+        Ok(self.end.transmit(now, |header, payload| {
+            tally.count(record_len(header.frames()), payload.len());
+            self.moved.from_tor |= !payload.is_empty();
+            self.wire.seal(header, payload);
+        })?)
+    }
+
+    fn write_link(&mut self, now: Duration) -> Result<(), LinkError> {
+        if self.wire.sealed() > 0 {
+            self.wire.write()?;
+            self.end.engine.wrote(now, self.wire.is_full());
+            if let Some(lead) = &self.lead {
+                self.end.engine.set_caps(lead.caps());
             }
-            return finished;
         }
-        let written = match self.end.engine.is_tor_broken() {
-            true => Poll::Ready(Ok(waiting.len())),
-            false => Pin::new(&mut self.tor).poll_write(cx, waiting),
-        };
-        match written {
-            Poll::Pending => return false,
-            Poll::Ready(Ok(len)) => self.end.delivered(len),
-            Poll::Ready(Err(_)) => self.end.engine.tor_broke(now),
-        }
-        true
+        Ok(())
     }
 
-    fn read_tor(&mut self, now: Duration, cx: &mut Context<'_>) -> bool {
-        let room = self.end.engine.room();
+    fn read_link(&mut self, now: Duration, tally: &mut Tally) -> Result<(), LinkError> {
+        let room = self.link_room();
+        let take = |header: Header, payload: &[u8]| {
+            tally.count(record_len(header.frames()), payload.len());
+            self.end.receive(now, header, payload)
+        };
+        if room > 0 && self.wire.receive(room, take)? {
+            self.end.engine.receive_fin()?;
+        }
+        Ok(())
+    }
+
+    fn write_tor(&mut self, now: Duration) {
+        while let waiting @ [_, ..] = self.end.for_tor() {
+            let written = match self.end.engine.is_tor_broken() {
+                true => Ok(waiting.len()),
+                false => self.tor.write(waiting),
+            };
+            match written {
+                Ok(0) => return,
+                Ok(len) => self.end.delivered(len),
+                Err(_) => self.end.engine.tor_broke(now),
+            }
+            self.moved.for_tor = true;
+        }
+        if self.end.engine.peer_finished() && !std::mem::replace(&mut self.tor_shut, true) {
+            let _ = self.tor.stream.shutdown(Shutdown::Write);
+        }
+    }
+
+    fn read_tor(&mut self, now: Duration) {
+        let room = self.tor_room();
         if room == 0 {
-            return false;
+            return;
         }
         wire::with_read_buffer(|buffer| {
             let room = room.min(buffer.len());
-            match wire::read(&mut self.tor, &mut buffer[..room], cx) {
-                Ok(None) => return false,
+            match self.tor.read(&mut buffer[..room]) {
+                Ok(None) => {}
                 Ok(Some(0)) => self.end.engine.finish(),
                 Ok(Some(len)) => self.end.push(&buffer[..len]),
                 Err(_) => {
@@ -216,8 +292,44 @@ impl Driver {
                     self.end.engine.finish();
                 }
             }
-            true
-        })
+        });
+    }
+
+    fn room(&self) -> Room {
+        self.lead.as_ref().map_or(Room::AMPLE, |lead| lead.room())
+    }
+
+    /// Bytes that may be read from the link.
+    fn link_room(&self) -> usize {
+        match self.end.engine.link_ended() {
+            true => 0,
+            false => self.room().for_tor.saturating_sub(self.end.queued().1),
+        }
+    }
+
+    /// Bytes that may be read from tor.
+    fn tor_room(&self) -> usize {
+        let allowed = self.room().from_tor.saturating_sub(self.end.queued().0);
+        allowed.min(self.end.engine.room())
+    }
+
+    fn can_move_bytes(&self) -> bool {
+        let tor_takes = self.tor.is_writable() || self.end.engine.is_tor_broken();
+        (self.wire.socket.is_readable() && self.link_room() > 0)
+            || (self.tor.is_readable() && self.tor_room() > 0)
+            || (tor_takes && !self.end.for_tor().is_empty())
+    }
+
+    fn book(&mut self) {
+        let Some(lead) = &mut self.lead else { return };
+        let ((from_tor, for_tor), (partial, unsent)) = (self.end.capacity(), self.wire.capacity());
+        let (queued, undelivered) = self.end.queued();
+        // The kernel's buffer counts as full while we leave it unread, or it takes no more.
+        let in_kernel = |is_full: bool| usize::from(is_full) * TOR_BUFFER;
+        lead.hold(Holding {
+            from_tor: from_tor + unsent + in_kernel(queued > 0 && self.tor.is_readable()),
+            for_tor: for_tor + partial + in_kernel(undelivered > 0),
+        });
     }
 }
 

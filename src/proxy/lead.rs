@@ -1,50 +1,45 @@
 //! What a bridge lends each of its links: its models, and a share of its operator's caps.
 
-use std::io;
 use std::sync::Arc;
 
-use sad_infer::Models;
 use sad_proto::defense::{Caps, Question};
 
 use super::driver::{Answer, Lead};
 use super::gate::Share;
-use super::watchdog::Watchdog;
+use super::holding::{Holding, Moved, Room};
+use super::ledger::Account;
+use super::oracle::Oracle;
 
-/// What all links of a bridge have in common.
-pub struct Commons {
-    pub models: Models,
-    watchdog: Watchdog,
-}
-
-impl Commons {
-    /// Starts the watchdog's thread.
-    pub fn start(models: Models) -> io::Result<Arc<Self>> {
-        Ok(Arc::new(Self {
-            models,
-            watchdog: Watchdog::start()?,
-        }))
-    }
-
-    pub fn lead(self: &Arc<Self>, share: Share) -> Box<dyn Lead> {
-        Box::new(BridgeLead {
-            commons: Arc::clone(self),
-            share,
-        })
-    }
-}
-
-struct BridgeLead {
-    commons: Arc<Commons>,
-    share: Share,
+pub struct BridgeLead {
+    pub oracle: Arc<Oracle>,
+    pub share: Share,
+    pub account: Account,
+    /// The link has a whole tick for each answer, and no model's speed may shift that tick.
+    pub is_paced: bool,
 }
 
 impl Lead for BridgeLead {
+    fn answers_in_place(&self, question: &Question) -> bool {
+        !self.is_paced && self.oracle.is_quick(question.model)
+    }
+
     fn ask(&self, question: Question) -> Answer {
-        let commons = Arc::clone(&self.commons);
-        Box::pin(async move { commons.watchdog.watch(commons.models.ask(question)).await })
+        self.oracle.ask(question)
     }
 
     fn caps(&self) -> Caps {
         self.share.caps()
+    }
+
+    fn room(&self) -> Room {
+        self.account.room()
+    }
+
+    fn hold(&mut self, holding: Holding) {
+        self.account.hold(holding);
+    }
+
+    fn must_close(&mut self, moved: Moved) -> bool {
+        self.account.must_close(moved)
     }
 }

@@ -16,4 +16,10 @@ pub enum LinkError {
     Violation(#[from] Violation),
     #[error(transparent)]
     Inference(#[from] InferenceError),
+    #[cfg(feature = "bridge")]
+    #[error("it had stalled, and the bridge needs its memory")]
+    Hoarding,
+    /// After a panic, which is logged where it happens.
+    #[error("an internal error")]
+    Internal,
 }

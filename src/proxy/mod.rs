@@ -8,17 +8,25 @@ mod door;
 mod driver;
 #[cfg(feature = "bridge")]
 mod gate;
+mod holding;
 #[cfg(feature = "bridge")]
 mod lead;
+#[cfg(feature = "bridge")]
+mod ledger;
 mod link_error;
 mod mutex;
 mod net;
 #[cfg(feature = "bridge")]
+mod oracle;
+#[cfg(feature = "bridge")]
 mod replay_store;
+mod socket;
 mod timer;
 #[cfg(feature = "bridge")]
 mod watchdog;
 mod wire;
+mod worker;
+mod workers;
 
 use mutex::lock;
 pub use net::{is_private, listen, own_address};

@@ -11,6 +11,8 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use crate::pt::env::Outbound;
 use sad_proto::link::{HandshakeError, Unsealer};
 
+/// About the most that a bridge's kernel holds in each direction of a socket to tor.
+pub const TOR_BUFFER: usize = 256 * 1024;
 const BACKLOG: u32 = 1024;
 /// The pause after a failed accept, which would fail again at once without descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -101,15 +103,23 @@ pub fn tune_link(link: &TcpStream) -> io::Result<()> {
     Ok(())
 }
 
-/// One write to a link that is ready for it.
-pub fn send(link: &TcpStream, bytes: &[u8]) -> io::Result<usize> {
+/// Bounds what the kernel holds for a stream that stalls, which it would let grow to megabytes.
+#[cfg(feature = "bridge")]
+pub fn tune_tor(tor: &TcpStream) {
+    let socket = SockRef::from(tor);
+    // Linux doubles it.
+    let _ = socket.set_recv_buffer_size(TOR_BUFFER / 2);
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    let _ = socket.set_tcp_notsent_lowat(TOR_BUFFER as u32 / 2);
+}
+
+/// One write.
+pub fn send(stream: &mio::net::TcpStream, bytes: &[u8]) -> io::Result<usize> {
     // Without EOR, Linux adds up to 64 kB to an unsent segment, whatever the low-water mark.
     #[cfg(any(target_os = "linux", target_os = "android"))]
-    return link.try_io(tokio::io::Interest::WRITABLE, || {
-        SockRef::from(link).send_with_flags(bytes, libc::MSG_EOR | libc::MSG_NOSIGNAL)
-    });
+    return SockRef::from(stream).send_with_flags(bytes, libc::MSG_EOR | libc::MSG_NOSIGNAL);
     #[cfg(not(any(target_os = "linux", target_os = "android")))]
-    link.try_write(bytes)
+    io::Write::write(&mut { stream }, bytes)
 }
 
 /// Reads one handshake message.

@@ -1,89 +1,88 @@
-//! The thread that rings every link's alarm.
+//! The alarms of one worker's links, and how it waits for the next.
 //!
-//! tokio's timer sleeps in whole milliseconds from the last wake-up, so a read from tor would shift
-//! the next tick, and show. Alarms therefore have a thread of their own.
+//! A wait for sockets ends early when tor writes, and its timeout counts whole milliseconds from
+//! its start. Either would let tor's data shift a tick, and show. So that wait ends well before an
+//! alarm, and the rest is a sleep that nothing interrupts. A busy worker only ever sleeps, and reads
+//! what has arrived after each round of ticks, which saves it most of its wake-ups.
 
 use std::collections::BTreeMap;
-use std::io;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
-use std::task::{Context, Waker};
-use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use sad_proto::defense::Alarm;
+/// The longest sleep, during which arrivals wait.
+const MAX_NAP: Duration = Duration::from_millis(3);
+/// How long before an alarm a wait for sockets is to end. Windows may overstay by 16 ms.
+const MARGIN: Duration = Duration::from_millis(if cfg!(windows) { 18 } else { 2 });
 
-use super::mutex::lock;
-
-/// The process's timer thread. It sleeps for as long as no alarm is set.
-#[derive(Clone)]
-pub struct Timer {
-    schedule: Arc<Mutex<Schedule>>,
-    thread: Thread,
+/// When a link may be rung, and when it must be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Span {
+    pub from: Instant,
+    pub by: Instant,
 }
 
-struct Schedule {
-    rung_at: Instant,
+/// What a worker does when no link has work.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Rest {
+    /// Waits for its sockets, at most so long.
+    Listen(Option<Duration>),
+    Sleep(Duration),
+}
+
+#[derive(Default)]
+pub struct Timer {
+    /// From each alarm's first moment and its link, to its last moment.
+    alarms: BTreeMap<(Instant, usize), Instant>,
     next_ring: Option<Instant>,
-    /// From each alarm's first moment and its clock's number, to its last moment and its task.
-    alarms: BTreeMap<(Instant, u64), (Instant, Waker)>,
 }
 
 impl Timer {
-    pub fn start() -> io::Result<Self> {
-        let schedule = Schedule {
-            rung_at: Instant::now(),
-            next_ring: None,
-            alarms: BTreeMap::new(),
+    /// Replaces the alarm of `link`, which `set` remembers.
+    pub fn set(&mut self, link: usize, set: &mut Option<Span>, new: Option<Span>) {
+        if *set == new {
+            return;
+        }
+        if let Some(old) = std::mem::replace(set, new)
+            && self.alarms.remove(&(old.from, link)) == self.next_ring
+        {
+            self.next_ring = self.most_urgent();
+        }
+        if let Some(Span { from, by }) = new {
+            self.alarms.insert((from, link), by);
+            self.next_ring = Some(self.next_ring.map_or(by, |next| next.min(by)));
+        }
+    }
+
+    /// Whether some alarm's last moment has come.
+    pub fn is_due(&self, now: Instant) -> bool {
+        self.next_ring.is_some_and(|next| next <= now)
+    }
+
+    /// Takes every alarm whose first moment has come.
+    pub fn ring(&mut self, now: Instant) -> Vec<usize> {
+        let due = self.alarms.extract_if(..=(now, usize::MAX), |_, _| true);
+        let links = due.map(|((_, link), _)| link).collect();
+        self.next_ring = self.most_urgent();
+        links
+    }
+
+    pub fn rest(&self, now: Instant) -> Rest {
+        let Some(next) = self.next_ring else {
+            return Rest::Listen(None);
         };
-        let schedule = Arc::new(Mutex::new(schedule));
-        let shared = Arc::clone(&schedule);
-        let thread = thread::Builder::new()
-            .name("ticks".into())
-            .spawn(move || ring(&shared))?;
-        Ok(Self {
-            schedule,
-            thread: thread.thread().clone(),
-        })
-    }
-
-    /// A clock that starts now.
-    pub fn clock(&self) -> Clock {
-        static CLOCKS: AtomicU64 = AtomicU64::new(0);
-        Clock {
-            timer: self.clone(),
-            number: CLOCKS.fetch_add(1, Ordering::Relaxed),
-            origin: Instant::now(),
-            set_for: None,
+        let left = next.saturating_duration_since(now);
+        if left <= MAX_NAP {
+            return Rest::Sleep(left);
+        }
+        // Systems stretch a long timeout in proportion.
+        match left.checked_sub(MARGIN + left / 16) {
+            Some(timeout) => Rest::Listen(Some(timeout)),
+            None => Rest::Sleep(MAX_NAP / 2),
         }
     }
-}
 
-fn ring(schedule: &Mutex<Schedule>) {
-    loop {
-        let mut schedule = lock(schedule);
-        let now = Instant::now();
-        match schedule.next_ring {
-            Some(time) if time <= now => {
-                let later = schedule.alarms.split_off(&(now, 0));
-                let due = std::mem::replace(&mut schedule.alarms, later);
-                schedule.next_ring = schedule.most_urgent();
-                schedule.rung_at = now;
-                drop(schedule);
-                due.into_values().for_each(|(_, task)| task.wake());
-            }
-            next_ring => {
-                drop(schedule);
-                next_ring.map_or_else(thread::park, |time| thread::park_timeout(time - now));
-            }
-        }
-    }
-}
-
-impl Schedule {
     fn most_urgent(&self) -> Option<Instant> {
-        let mut first = self.alarms.first_key_value()?.1.0;
-        for (&(from, _), &(by, _)) in &self.alarms {
+        let mut first = *self.alarms.first_key_value()?.1;
+        for (&(from, _), &by) in &self.alarms {
             if from >= first {
                 break;
             }
@@ -93,94 +92,49 @@ impl Schedule {
     }
 }
 
-/// One link's time, and its one alarm.
-pub struct Clock {
-    timer: Timer,
-    number: u64,
-    origin: Instant,
-    set_for: Option<Instant>,
-}
-
-impl Clock {
-    /// The time since the link opened.
-    pub fn now(&self) -> Duration {
-        self.origin.elapsed()
-    }
-
-    /// Whether the timer thread has rung for `alarm`. If not, it wakes the task when it does.
-    pub fn has_rung(&mut self, alarm: Alarm, cx: &Context<'_>) -> bool {
-        let (from, by) = (self.origin + alarm.from, self.origin + alarm.by);
-        let mut schedule = lock(&self.timer.schedule);
-        if from < schedule.rung_at {
-            return true;
-        }
-        if self.set_for == Some(from) {
-            return false;
-        }
-        if let Some(replaced) = self.set_for.replace(from) {
-            schedule.alarms.remove(&(replaced, self.number));
-        }
-        let task = cx.waker().clone();
-        schedule.alarms.insert((from, self.number), (by, task));
-        if schedule.next_ring.is_none_or(|next| by < next) {
-            schedule.next_ring = Some(by);
-            drop(schedule);
-            self.timer.thread.unpark();
-        }
-        false
-    }
-}
-
-impl Drop for Clock {
-    /// An alarm that is minutes away would keep its task's memory.
-    fn drop(&mut self) {
-        if let Some(from) = self.set_for {
-            let _task = lock(&self.timer.schedule)
-                .alarms
-                .remove(&(from, self.number));
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use std::task::Poll;
-
     use super::*;
 
-    fn at(from: Duration) -> Alarm {
-        let by = from + Duration::from_micros(300);
-        Alarm { from, by }
+    const MS: Duration = Duration::from_millis(1);
+
+    fn span(start: Instant, from: u32, by: u32) -> Option<Span> {
+        let [from, by] = [from, by].map(|ms| start + ms * MS);
+        Some(Span { from, by })
     }
 
-    #[tokio::test]
-    async fn an_alarm_rings_but_never_early_even_when_polled_all_the_time() {
-        let mut clock = Timer::start().expect("thread").clock();
-        for step in 0..40 {
-            let alarm = at(clock.now() + Duration::from_micros(130 * step));
-            std::future::poll_fn(|cx| {
-                if step % 2 == 0 {
-                    cx.waker().wake_by_ref();
-                }
-                match clock.has_rung(alarm, cx) {
-                    true => Poll::Ready(()),
-                    false => Poll::Pending,
-                }
-            })
-            .await;
-            assert!(clock.now() >= alarm.by);
+    #[test]
+    fn only_a_last_moment_rings_and_then_all_whose_first_has_come() {
+        let (mut timer, start) = (Timer::default(), Instant::now());
+        for (link, (from, by)) in [(1, 9), (2, 4), (5, 6)].into_iter().enumerate() {
+            timer.set(link, &mut None, span(start, from, by));
+        }
+        assert!(!timer.is_due(start + 3 * MS) && timer.is_due(start + 4 * MS));
+        assert_eq!(timer.ring(start + 4 * MS), [0, 1]);
+        assert!(!timer.is_due(start + 5 * MS) && timer.is_due(start + 6 * MS));
+    }
+
+    #[test]
+    fn nothing_that_data_can_end_lasts_until_an_alarm() {
+        let (mut timer, start) = (Timer::default(), Instant::now());
+        timer.set(0, &mut None, span(start, 100, 100));
+        for left in (0..1000).map(|step| step * MS / 10) {
+            match timer.rest(start + 100 * MS - left) {
+                // The system rounds a timeout up.
+                Rest::Listen(timeout) => assert!(timeout.unwrap() + 2 * MS <= left),
+                Rest::Sleep(nap) => assert!(nap <= left.min(MAX_NAP)),
+            }
         }
     }
 
     #[test]
     fn a_link_has_one_alarm_and_leaves_none_behind() {
-        let timer = Timer::start().expect("thread");
-        let (mut clock, cx) = (timer.clock(), Context::from_waker(Waker::noop()));
-        for seconds in 600..700 {
-            assert!(!clock.has_rung(at(Duration::from_secs(seconds)), &cx));
+        let (mut timer, start, mut set) = (Timer::default(), Instant::now(), None);
+        for ms in 600..700 {
+            timer.set(0, &mut set, span(start, ms, ms));
         }
-        assert_eq!(lock(&timer.schedule).alarms.len(), 1);
-        drop(clock);
-        assert!(lock(&timer.schedule).alarms.is_empty());
+        assert!(timer.alarms.len() == 1 && !timer.is_due(start + 698 * MS));
+        timer.set(0, &mut set, None);
+        assert_eq!(timer.rest(start), Rest::Listen(None));
     }
 }

@@ -1,75 +1,132 @@
-//! Ends the process if a model hangs the thread that all links share.
+//! Moves a worker to a new thread when a model keeps the old one.
 //!
-//! A model on the CPU runs in place, where no timeout can interrupt it. Exiting resets every link,
-//! and tor starts the transport again.
+//! `paper` asks too often to hand each question to another thread, and no timeout can interrupt a
+//! call. So a thread leaves its worker on a seat while it runs a model, where the watchdog finds it.
 
-use std::future::{Future, poll_fn};
-use std::pin::pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::io;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, Thread};
 use std::time::Duration;
-use std::{io, process};
 
-/// Seconds in one call. They are counted one by one, so that a suspend does not look like a hang.
-const HANG_SECONDS: u32 = 10;
+use sad_proto::defense::ModelId;
+use sad_proto::inference::InferenceError;
+use tokio::sync::oneshot;
 
-/// A thread that sleeps for as long as no model is asked.
-#[derive(Clone)]
+use super::driver::Output;
+use super::oracle::{Oracle, Suspicion};
+use super::worker::Worker;
+use super::{lock, workers};
+
+/// A call that is seen twice, this far apart, loses its worker.
+const PATROL: Duration = Duration::from_millis(25);
+
 pub struct Watchdog {
-    /// Entries and exits so far, so odd during a call.
-    crossings: Arc<AtomicU64>,
-    thread: Thread,
+    oracle: Arc<Oracle>,
+    seats: Mutex<Vec<Arc<Mutex<Seat>>>>,
+    /// It starts with the first call, and sleeps for as long as there is none.
+    thread: OnceLock<Option<Thread>>,
+}
+
+#[derive(Default)]
+struct Seat {
+    calls: u64,
+    /// How many there were at the last patrol.
+    seen: u64,
+    left: Option<(Box<Worker>, ModelId)>,
+    /// Where the answer goes, now that the worker has moved on.
+    forward: Option<(oneshot::Sender<Output>, Suspicion)>,
 }
 
 impl Watchdog {
-    pub fn start() -> io::Result<Self> {
-        let crossings = Arc::new(AtomicU64::new(0));
-        let shared = Arc::clone(&crossings);
-        let thread = thread::Builder::new()
-            .name("watchdog".into())
-            .spawn(move || patrol(&shared))?;
-        Ok(Self {
-            crossings,
-            thread: thread.thread().clone(),
+    pub fn new(oracle: Arc<Oracle>) -> Arc<Self> {
+        Arc::new(Self {
+            oracle,
+            seats: Mutex::default(),
+            thread: OnceLock::new(),
         })
     }
 
-    /// Runs `work`, which must not keep the links' thread for long at a time.
-    pub async fn watch<T>(&self, work: impl Future<Output = T>) -> T {
-        let mut work = pin!(work);
-        poll_fn(|cx| {
-            self.crossings.fetch_add(1, SeqCst);
-            let _exit = Exit(&self.crossings);
-            self.thread.unpark();
-            work.as_mut().poll(cx)
-        })
-        .await
+    /// Gives `worker` a thread.
+    pub fn start(self: &Arc<Self>, worker: Box<Worker>) -> io::Result<()> {
+        let watchdog = Arc::clone(self);
+        let serve = move || watchdog.serve(worker);
+        workers::thread().spawn(serve).map(drop)
     }
-}
 
-/// Counts the exit after a panic too.
-struct Exit<'a>(&'a AtomicU64);
-
-impl Drop for Exit<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_add(1, SeqCst);
-    }
-}
-
-fn patrol(crossings: &AtomicU64) {
-    loop {
-        thread::park();
-        let seen = crossings.load(SeqCst);
-        let still_inside = |_| {
-            thread::sleep(Duration::from_secs(1));
-            seen % 2 == 1 && crossings.load(SeqCst) == seen
-        };
-        if (0..HANG_SECONDS).all(still_inside) {
-            tracing::error!(
-                "a model hangs, so sad-pt closes every link and exits; check the backend and the models"
-            );
-            process::exit(1);
+    fn serve(self: Arc<Self>, mut worker: Box<Worker>) {
+        let shared = Arc::new(Mutex::new(Seat::default()));
+        lock(&self.seats).push(Arc::clone(&shared));
+        loop {
+            let question = worker.run();
+            let mut seat = lock(&shared);
+            seat.calls += 1;
+            seat.left = Some((worker, question.model));
+            drop(seat);
+            self.rouse();
+            let output = self.oracle.run(&question);
+            let mut seat = lock(&shared);
+            let Some((back, _)) = seat.left.take() else {
+                if let Some((answer, _suspicion)) = seat.forward.take() {
+                    let _ = answer.send(output);
+                }
+                return;
+            };
+            drop(seat);
+            worker = back;
+            worker.reply(|link| link.answer(output));
         }
+    }
+
+    fn rouse(self: &Arc<Self>) {
+        let thread = self.thread.get_or_init(|| {
+            let (watchdog, builder) = (Arc::clone(self), thread::Builder::new());
+            let spawned = builder
+                .name("watchdog".into())
+                .spawn(move || watchdog.patrol());
+            let spawned = spawned.inspect_err(|error| {
+                tracing::warn!("cannot watch the models: {error}; check tor's limit on threads");
+            });
+            Some(spawned.ok()?.thread().clone())
+        });
+        thread.iter().for_each(Thread::unpark);
+    }
+
+    fn patrol(self: Arc<Self>) {
+        loop {
+            let mut is_calling = false;
+            lock(&self.seats).retain(|seat| {
+                let seat = &mut *lock(seat);
+                is_calling |= seat.left.is_some();
+                let is_same = std::mem::replace(&mut seat.seen, seat.calls) == seat.calls;
+                !(is_same && self.rescue(seat))
+            });
+            // Not a timed park, which each call would cut short.
+            thread::sleep(PATROL);
+            if !is_calling {
+                thread::park();
+            }
+        }
+    }
+
+    /// True if a worker was there, and has another thread now.
+    fn rescue(self: &Arc<Self>, seat: &mut Seat) -> bool {
+        if seat.left.is_none() {
+            return false;
+        }
+        // The thread comes first: without one, the worker must stay where it is.
+        let (watchdog, (give, take)) = (Arc::clone(self), oneshot::channel());
+        let serve = move || take.blocking_recv().map(|worker| watchdog.serve(worker));
+        let spawned = workers::thread().spawn(serve).is_ok();
+        let Some((mut worker, model)) = seat.left.take_if(|_| spawned) else {
+            return false;
+        };
+        let (forward, late) = oneshot::channel();
+        seat.forward = Some((forward, self.oracle.suspect(model)));
+        worker.reply(|link| {
+            let answer = async { late.await.unwrap_or(Err(InferenceError::Stalled)) };
+            link.expect(Box::pin(answer));
+            Ok(())
+        });
+        give.send(worker).is_ok()
     }
 }

@@ -2,14 +2,9 @@
 
 use std::cell::RefCell;
 use std::io;
-use std::pin::Pin;
-use std::task::{Context, Poll};
-
-use tokio::io::{AsyncRead, ReadBuf};
-use tokio::net::TcpStream;
 
 use super::link_error::LinkError;
-use super::net;
+use super::socket::Socket;
 use sad_proto::defense::{Header, Violation};
 use sad_proto::link::{FRAME_LEN, Opener, Session, record_len};
 
@@ -26,22 +21,9 @@ pub fn with_read_buffer<T>(user: impl FnOnce(&mut [u8]) -> T) -> T {
     INCOMING.with_borrow_mut(|buffer| user(buffer))
 }
 
-/// One read. `None` means that the task is woken when there is something.
-pub fn read(
-    stream: &mut TcpStream,
-    buffer: &mut [u8],
-    cx: &mut Context<'_>,
-) -> io::Result<Option<usize>> {
-    let mut buffer = ReadBuf::new(buffer);
-    match Pin::new(stream).poll_read(cx, &mut buffer)? {
-        Poll::Ready(()) => Ok(Some(buffer.filled().len())),
-        Poll::Pending => Ok(None),
-    }
-}
-
 /// A link's socket and keys.
 pub struct Wire {
-    socket: TcpStream,
+    pub socket: Socket,
     session: Session,
     /// The start of a record whose rest has not arrived.
     partial: Vec<u8>,
@@ -51,16 +33,8 @@ pub struct Wire {
     batch: Option<Vec<u8>>,
 }
 
-/// What a read of the link found.
-pub enum Arrival {
-    Nothing,
-    Bytes,
-    /// The peer closed, between two records.
-    End,
-}
-
 impl Wire {
-    pub fn new(socket: TcpStream, session: Session) -> Self {
+    pub fn new(socket: Socket, session: Session) -> Self {
         Self {
             socket,
             session,
@@ -70,27 +44,26 @@ impl Wire {
         }
     }
 
-    pub fn into_socket(self) -> TcpStream {
-        self.socket
-    }
-
-    /// Reads once, and hands over each record that is now whole.
+    /// Reads once, at `most` so many bytes, and hands over each record that is now whole.
+    ///
+    /// True if the peer closed, between two records.
     pub fn receive(
         &mut self,
-        cx: &mut Context<'_>,
+        most: usize,
         take: impl FnMut(Header, &[u8]) -> Result<(), Violation>,
-    ) -> Result<Arrival, LinkError> {
+    ) -> Result<bool, LinkError> {
         with_read_buffer(|buffer| {
             let kept = self.partial.len();
-            match read(&mut self.socket, &mut buffer[kept..], cx)? {
-                None => Ok(Arrival::Nothing),
-                Some(0) if kept == 0 => Ok(Arrival::End),
+            let room = most.min(READ_LEN - kept);
+            match self.socket.read(&mut buffer[kept..][..room])? {
+                None => Ok(false),
+                Some(0) if kept == 0 => Ok(true),
                 Some(0) => Err(Violation::Cut.into()),
                 Some(len) => {
                     buffer[..kept].copy_from_slice(&self.partial);
                     self.partial =
                         open_all(&mut self.session.opener, &mut buffer[..kept + len], take)?;
-                    Ok(Arrival::Bytes)
+                    Ok(false)
                 }
             }
         })
@@ -108,9 +81,9 @@ impl Wire {
     }
 
     /// Sends what was sealed, in one write. The link must not be [full](Self::is_full).
-    pub fn write(&mut self, cx: &mut Context<'_>) -> io::Result<()> {
+    pub fn write(&mut self) -> io::Result<()> {
         if let Some(mut batch) = self.batch.take() {
-            let sent = send(&self.socket, &batch, cx)?;
+            let sent = self.socket.write(&batch)?;
             self.unsent.extend_from_slice(&batch[sent..]);
             batch.clear();
             OUTGOING.set(batch);
@@ -119,8 +92,8 @@ impl Wire {
     }
 
     /// Goes on with a write that the socket took only part of. True if it took more.
-    pub fn flush(&mut self, cx: &mut Context<'_>) -> io::Result<bool> {
-        let sent = send(&self.socket, &self.unsent, cx)?;
+    pub fn flush(&mut self) -> io::Result<bool> {
+        let sent = self.socket.write(&self.unsent)?;
         if sent > 0 {
             self.unsent = self.unsent[sent..].to_vec();
         }
@@ -130,6 +103,11 @@ impl Wire {
     /// Whether the last write has not fully left.
     pub fn is_full(&self) -> bool {
         !self.unsent.is_empty()
+    }
+
+    /// The memory of what waits to be opened, and to be sent.
+    pub fn capacity(&self) -> (usize, usize) {
+        (self.partial.capacity(), self.unsent.capacity())
     }
 }
 
@@ -144,18 +122,4 @@ fn open_all(
         bytes = &mut bytes[record_len(header.frames())..];
     }
     Ok(bytes.to_vec())
-}
-
-/// Sends what the socket takes. If that is not all, the task is woken when it takes more.
-fn send(socket: &TcpStream, bytes: &[u8], cx: &mut Context<'_>) -> io::Result<usize> {
-    let mut sent = 0;
-    while sent < bytes.len() {
-        match net::send(socket, &bytes[sent..]) {
-            Ok(len) => sent += len,
-            Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
-            Err(_) if socket.poll_write_ready(cx)?.is_pending() => break,
-            Err(_) => {}
-        }
-    }
-    Ok(sent)
 }

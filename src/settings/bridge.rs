@@ -10,9 +10,13 @@ use toml::{Spanned, Value};
 use super::parse_rate;
 use sad_infer::ModelSettings;
 
-const NAMES: &str = "backend, onnxruntime, models, client-rate, total-rate, max-clients";
+const NAMES: &str =
+    "backend, onnxruntime, models, client-rate, total-rate, max-clients, max-memory";
 /// The largest settings file.
 const MAX_FILE: usize = 64 * 1024;
+
+/// The least `max-memory`: one link may hold 3 MiB.
+const MIN_MEMORY: usize = 8 << 20;
 
 /// Everything that an operator can set.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,6 +29,8 @@ pub struct BridgeSettings {
     pub total_rate: Option<u32>,
     /// Links at once.
     pub max_clients: usize,
+    /// Bytes that all links together may hold of tor's streams.
+    pub max_memory: usize,
 }
 
 /// A bad setting: where it stands, what is wrong and what would be right.
@@ -42,6 +48,7 @@ impl Default for BridgeSettings {
             client_rate: None,
             total_rate: None,
             max_clients: 10_000,
+            max_memory: 256 << 20,
         }
     }
 }
@@ -128,6 +135,12 @@ impl BridgeSettings {
                 let count = value.parse().ok().filter(|&count| count > 0);
                 self.max_clients = count.ok_or_else(|| bad(&"give a whole number above 0"))?;
             }
+            "max-memory" => {
+                let remedy = "write a number and MBytes or GBytes, such as 256MBytes, and at least \
+                              8MBytes";
+                let bytes = parse_size(value).filter(|&bytes| bytes >= MIN_MEMORY);
+                self.max_memory = bytes.ok_or_else(|| bad(&remedy))?;
+            }
             "profile" | "level" | "injection-rate" | "head-rate" => {
                 return Err(format!(
                     "each client chooses {name} on its Bridge line; remove it here"
@@ -141,6 +154,21 @@ impl BridgeSettings {
         }
         Ok(())
     }
+}
+
+/// A size in tor's units, which are powers of 1,024.
+fn parse_size(text: &str) -> Option<usize> {
+    let text = text.trim().to_ascii_lowercase();
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.')?);
+    let power = match unit.trim().trim_end_matches('s') {
+        "byte" => 0,
+        "kb" | "kib" | "kbyte" | "kilobyte" => 1,
+        "mb" | "mib" | "mbyte" | "megabyte" => 2,
+        "gb" | "gib" | "gbyte" | "gigabyte" => 3,
+        "tb" | "tib" | "tbyte" | "terabyte" => 4,
+        _ => return None,
+    };
+    Some((number.parse::<f64>().ok()? * 1024_f64.powi(power)) as usize)
 }
 
 fn read_text(path: &Path) -> Result<String, String> {
@@ -183,6 +211,14 @@ mod tests {
     }
 
     #[test]
+    fn sizes_have_tors_units() {
+        for size in ["512MBytes", "512 MB", "0.5gbytes", "524288 KBytes"] {
+            let settings = read(b"", &[("max-memory", size)]).expect(size);
+            assert_eq!(settings.max_memory, 512 << 20);
+        }
+    }
+
+    #[test]
     fn a_slip_in_the_file_gets_its_line_and_the_choices() {
         for (second_line, cause) in [
             (
@@ -192,6 +228,9 @@ mod tests {
             ("backend = 'gpu'", "auto, cuda, cpu and builtin"),
             ("backend = cpu", "name = 'value'"),
             ("total-rate = 20", "such as 20Mbit"),
+            ("max-memory = 256", "such as 256MBytes"),
+            ("max-memory = '256 Mbit'", "such as 256MBytes"),
+            ("max-memory = '1 MB'", "at least 8MBytes"),
             ("models = true", "give a path"),
             ("[bridge]", "unknown setting 'bridge'"),
             ("level = 'strong'", "Bridge line"),

@@ -11,8 +11,8 @@ use rand_chacha::ChaCha20Rng;
 
 /// The longest step of the clock, forward or back. The steps cancel out, so rates hold.
 const MAX_STEP: Duration = Duration::from_millis(1);
-/// The longest that a tick may be late.
-const MAX_SLACK: Duration = Duration::from_millis(1);
+/// How late a tick may be: from once to twice this. So a busy end wakes at most once in this time.
+const SLACK: Duration = Duration::from_millis(1);
 
 /// When an engine wants to be rung. The span lets links share a wake-up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +38,7 @@ impl Jitter {
             gained: Duration::ZERO,
             lost: Duration::ZERO,
             shown: Duration::ZERO,
-            slack: MAX_SLACK.mul_f64(rng.random()),
+            slack: SLACK + SLACK.mul_f64(rng.random()),
             rng,
         }
     }
@@ -61,7 +61,7 @@ impl Jitter {
     pub fn wander(&mut self) {
         self.gained += (2 * MAX_STEP).mul_f64(self.rng.random());
         self.lost += MAX_STEP;
-        self.slack = MAX_SLACK.mul_f64(self.rng.random());
+        self.slack = SLACK + SLACK.mul_f64(self.rng.random());
     }
 }
 

@@ -27,6 +27,9 @@ pub struct Args {
     /// Visits to each site; in `pages`, so many times 25, and in `consensus` 10
     #[arg(long, default_value_t = 1)]
     pub visits: usize,
+    /// The size of `crowd` or `stalls`; may be repeated
+    #[arg(long)]
+    pub clients: Vec<usize>,
     /// Another seed gives other visits
     #[arg(long, default_value_t = 0)]
     pub seed: u64,
@@ -55,8 +58,14 @@ pub enum Measure {
     Timing,
     /// Many clients that load pages at once
     Crowd,
+    /// What a second core adds to a bridge
+    Cores,
+    /// Thousands of links that nobody reads, against a bridge with 2 GB
+    Stalls,
     /// CPU, memory and delay beside obfs4proxy
     Cost,
+    /// The part of `cost` in which 60 clients load pages
+    PageCost,
     /// Up to 8,000 links that do nothing
     Scale,
     /// Mixed load under strace; needs $SAD_PT_ONNXRUNTIME

@@ -15,28 +15,56 @@ use crate::args::Args;
 use crate::harness::{accept, address_of, connect, cpu_seconds, loopback, managed};
 use crate::pair::{CELL, Link, Pair, carry, echo, quantile};
 use crate::table::table;
+use crate::users::Users;
 
 const GIB: f64 = (1 << 30) as f64;
 const BULK: usize = 512 << 20;
 
-pub fn run(args: &Args) {
+fn obfs4() -> Pair {
     let obfs4proxy = env::var_os("OBFS4PROXY").unwrap_or("obfs4proxy".into());
-    let obfs4 = || Pair::start(|state| managed(&obfs4proxy, state), "obfs4", "", "");
+    Pair::start(|state| managed(&obfs4proxy, state), "obfs4", "", "")
+}
+
+fn head() {
+    table("Measure | sad-pt | obfs4proxy | Ratio");
+}
+
+fn row(name: &str, ours: f64, theirs: f64) {
+    println!(
+        "| {name} | {ours:.2} | {theirs:.2} | {:.2} |",
+        ours / theirs
+    );
+}
+
+pub fn pages(args: &Args) {
+    head();
+    page_rows(args, cpu_per_gib(&obfs4()));
+}
+
+fn page_rows(args: &Args, theirs: f64) {
+    let [whole, loading] = cpu_under_pages(&Pair::sad(&args.options, &args.line), args.seed);
+    row(
+        "CPU s per GiB on the wire, 60 standard visits; obfs4proxy's in bulk",
+        whole,
+        theirs,
+    );
+    row("The same, in their first 12 s alone", loading, theirs);
+}
+
+pub fn run(args: &Args) {
     let options = format!("{} client-rate=100Gbit", args.options);
     let paper = |line| Pair::sad(&options, &format!("profile=paper max-rate=100Gbit {line}"));
-    let row = |name: &str, ours: f64, theirs: f64| {
-        println!(
-            "| {name} | {ours:.2} | {theirs:.2} | {:.2} |",
-            ours / theirs
-        );
-    };
-    table("Measure | sad-pt | obfs4proxy | Ratio");
-
+    head();
     let theirs = cpu_per_gib(&obfs4());
     row(
         "CPU s per GiB delivered, `paper`",
         cpu_per_gib(&paper("")),
         theirs,
+    );
+    row(
+        "The same, for 1 GiB written 256 KiB at a time",
+        cpu_per_download(&paper("")),
+        cpu_per_download(&obfs4()),
     );
     row(
         "The same with `head-rate=0.1`",
@@ -59,6 +87,7 @@ pub fn run(args: &Args) {
         cpu_on_wire(&paced),
         cpu_on_wire(&obfs4()),
     );
+    page_rows(args, theirs);
     let [ours, theirs] = added_round_trips([&paper(""), &obfs4()]);
     row("Round trip added for a cell, ms, `paper`", ours, theirs);
 
@@ -78,6 +107,39 @@ fn cpu_per_gib(pair: &Pair) -> f64 {
     let (near, far) = pair.link(pair.address);
     let cpu = pair.cpu_during(|| _ = carry(&far, &near, BULK));
     (cpu[0] + cpu[1]) * GIB / BULK as f64
+}
+
+fn cpu_per_download(pair: &Pair) -> f64 {
+    const PIECE: usize = 256 << 10;
+    let (near, far) = pair.link(pair.address);
+    let pieces = || 0..GIB as usize / PIECE;
+    let cpu = pair.cpu_during(|| {
+        thread::scope(|scope| {
+            let (sent, mut received) = (vec![7; PIECE], vec![0; PIECE]);
+            let mut far = &far;
+            scope.spawn(move || pieces().for_each(|_| far.write_all(&sent).unwrap()));
+            pieces().for_each(|_| (&near).read_exact(&mut received).unwrap());
+        });
+    });
+    cpu[0] + cpu[1]
+}
+
+/// Until the last episode has played out, and while most of the pages load.
+fn cpu_under_pages(pair: &Pair, seed: u64) -> [f64; 2] {
+    let links: Vec<_> = (0..60).map(|_| pair.link(pair.address)).collect();
+    let used = || (pair.cpu().iter().sum::<f64>(), pair.wire_bytes());
+    let (start, mut users) = (used(), Users::new(&links, seed));
+    let per_gib = |(cpu, bytes): (f64, u64)| (cpu - start.0) * GIB / (bytes - start.1) as f64;
+    // More often than tor's scheduler runs, which does not favour us.
+    let step = Duration::from_millis(1);
+    users.play(step, Duration::from_secs(12));
+    let loading = per_gib(used());
+    users.play(step, Duration::MAX);
+    let mut bytes = 0;
+    while std::mem::replace(&mut bytes, pair.wire_bytes()) != bytes {
+        sleep(Duration::from_secs(2));
+    }
+    [per_gib(used()), loading]
 }
 
 fn cpu_on_wire(pair: &Pair) -> f64 {

@@ -1,14 +1,12 @@
 //! Whether a busy bridge keeps its slots.
 //!
 //! Only the bridge knows its plan. So a few more links run a model with one frame on every tick:
-//! on those, a slot that is a tick late shares its write with the next, or is skipped.
+//! on those, the time of each frame says how late its tick was.
 
 use std::fs;
-use std::io::{Read, Write};
-use std::net::TcpStream;
-use std::num::NonZero;
 use std::path::Path;
 use std::process::{self, Command};
+use std::time::{Duration, Instant};
 
 use sad_proto::defense::TICK;
 use sad_proto::link::FRAME_LEN;
@@ -16,15 +14,19 @@ use tempfile::TempDir;
 
 use crate::args::Args;
 use crate::harness::managed;
-use crate::harness::models::write_steady;
-use crate::pair::{CELL, Pair, carry, in_parallel, pause, quantile, sad_pt};
-use crate::rounds::{HEAVY, MEDIAN, Rounds};
+use crate::harness::models::{write_slow_paper, write_steady};
+use crate::pair::{CELL, Pair, carry, in_parallel, quantile, sad_pt};
 use crate::table::table;
-use crate::tap;
+use crate::tap::{self, StampedRead};
+use crate::users::{ARRIVALS, Users};
 
 const PROBES: usize = 4;
 const BRIDGES_CORE: &str = "0";
 const OTHER_CORE: &str = "1";
+/// How often each tor reads and writes. All of them share a core with all the clients.
+const STEP: Duration = Duration::from_millis(10);
+/// The crowd is watched from when the last has reached the menu's rate for pages, until this age.
+const WATCHED: Duration = Duration::from_secs(12);
 
 /// The shipped `standard`, and the probes' model as `custom-light`.
 fn write_models(models: &Path) {
@@ -62,76 +64,120 @@ fn pin_new_threads(cores: &str) {
     assert!(taskset.output().unwrap().status.success());
 }
 
-/// Wakes seldom, since all the clients share one core. `len` must fit in a link's window.
-fn carry_cheaply(mut from: &TcpStream, mut to: &TcpStream, mut len: usize) {
-    static ZEROS: [u8; 1 << 20] = [0; 1 << 20];
-    from.write_all(&ZEROS[..len]).unwrap();
-    let mut buffer = vec![0; len];
-    while len > 0 {
-        pause(0.04..0.06);
-        len -= NonZero::new(to.read(&mut buffer).unwrap()).unwrap().get();
-    }
-}
-
-pub fn run(args: &Args) {
-    table(
-        "Clients | Page | Median load, s | Bridge's share of its core | \
-         The clients' of the other | Slots within a tick",
-    );
-    for (clients, page) in [(300, &MEDIAN), (100, &HEAVY), (300, &HEAVY)] {
-        measure(args, clients, page);
-    }
-}
-
-fn measure(args: &Args, clients: usize, page: &Rounds) {
-    let models = TempDir::new().unwrap();
-    write_models(models.path());
-    let mut cores = [BRIDGES_CORE, OTHER_CORE].into_iter();
+/// A bridge and a client on these cores.
+fn pinned_pair(cores: [&str; 2], options: &str, line: &str) -> Pair {
+    let mut cores = cores.into_iter();
     let pinned = |state: &Path| {
         let mut taskset = managed("taskset", state);
         taskset.args(["-c", cores.next().unwrap()]).arg(sad_pt());
         taskset
     };
+    Pair::start(pinned, "sad", options, line)
+}
+
+pub fn run(args: &Args) {
+    table(
+        "Clients | Still loading at the end | Mbit/s on the wire | Bridge's share of its core | \
+         The clients' of the other | Ticks within 5 ms | Lateness, ms: median, 99%",
+    );
+    let usual = [300, 800, 1500];
+    for &clients in if args.clients.is_empty() {
+        &usual[..]
+    } else {
+        &args.clients
+    } {
+        measure(args, clients);
+    }
+}
+
+fn measure(args: &Args, clients: usize) {
+    let models = TempDir::new().unwrap();
+    write_models(models.path());
     let options = format!("{} models={}", args.options, models.path().display());
-    let pair = Pair::start(pinned, "sad", &options, "");
+    let pair = pinned_pair([BRIDGES_CORE, OTHER_CORE], &options, "");
     let links: Vec<_> = (0..clients).map(|_| pair.link(pair.address)).collect();
     // A tap that waited behind the clients would take two writes for one.
     pin_new_threads(BRIDGES_CORE);
     let probes = [(); PROBES].map(|()| {
         let (address, tap) = tap::start(pair.address);
-        let (near, far) = pair.link_with(address, "level=custom-light");
-        carry(&near, &far, 2 * CELL);
-        (near, far, tap)
+        (pair.link_with(address, "level=custom-light"), tap)
     });
 
     pin_new_threads(OTHER_CORE);
-    let (start, mut loads) = (tap::now(), Vec::new());
-    let [bridge, client] = pair.cpu_during(|| {
-        loads = in_parallel(&links, |link| {
-            pause(0.0..1.0);
-            page.load(link, carry_cheaply)
-        });
-    });
-    let seconds = tap::now() - start;
+    let mut users = Users::new(&links, args.seed);
+    for ((near, far), _) in &probes {
+        carry(near, far, 2 * CELL);
+    }
+    users.play(STEP, 2 * ARRIVALS);
+    let (bytes, start, mut loading) = (pair.wire_bytes(), tap::now(), 0);
+    let [bridge, client] = pair.cpu_during(|| loading = users.play(STEP, WATCHED));
+    let busy = start..tap::now();
+    let (bytes, seconds) = (pair.wire_bytes() - bytes, busy.end - busy.start);
     drop(pair);
     pin_new_threads("0-1023");
 
-    // The worst case: from when all have begun until the first quarter has finished.
-    let busy = start + 1.0..start + 0.5 + quantile(&loads, 0.25);
-    let (mut writes, mut slots) = (0, 0);
-    for (_, _, tap) in probes {
+    let mut late = Vec::new();
+    for (_, tap) in probes {
         let [_, mut down] = tap.join().unwrap();
         down.retain(|(time, _)| busy.contains(time));
-        let frames: usize = down.iter().map(|(_, len)| len.div_ceil(FRAME_LEN)).sum();
-        writes += down.len();
-        slots += frames.max(((busy.end - busy.start) / TICK.as_secs_f64()) as usize);
+        late.extend(lateness(&down));
     }
     println!(
-        "| {clients} | {} | {:.1} | {:.0}% | {:.0}% | {:.1}% |",
-        page.name,
-        quantile(&loads, 0.5),
+        "| {clients} | {loading} | {:.0} | {:.0}% | {:.0}% | {:.1}% | {:.1}, {:.1} |",
+        8e-6 * bytes as f64 / seconds,
         100.0 * bridge / seconds,
         100.0 * client / seconds,
-        100.0 * writes as f64 / slots as f64,
+        100.0 * late.iter().filter(|&&late| late <= 5e-3).count() as f64 / late.len() as f64,
+        1e3 * quantile(&late, 0.5),
+        1e3 * quantile(&late, 0.99),
     );
+}
+
+/// Seconds by which each tick was later than the most punctual of the four before it foretold.
+///
+/// The link's own jitter counts as lateness, and a tick that shares its write or is skipped counts too.
+fn lateness(writes: &[StampedRead]) -> Vec<f64> {
+    let tick = TICK.as_secs_f64();
+    let mut times: Vec<f64> = Vec::new();
+    for &(time, len) in writes {
+        let passed = times.last().map_or(0.0, |last| (time - last) / tick);
+        let ticks = len.div_ceil(FRAME_LEN).max(passed as usize);
+        times.extend(std::iter::repeat_n(time, ticks));
+    }
+    let against = |five: &[f64], back: usize| five[4] - five[4 - back] - back as f64 * tick;
+    let late = |five| (1..=4).map(|back| against(five, back)).fold(0.0, f64::max);
+    times.windows(5).map(late).collect()
+}
+
+/// The clients and both tors need the same cores, so only a bridge with more work shows its gain.
+pub fn cores(args: &Args) {
+    table(
+        "Four `paper` downloads | MB/s, the bridge on one core | On two | Its CPU s a second there | Gain",
+    );
+    let slow = TempDir::new().unwrap();
+    write_slow_paper(slow.path());
+    for (name, models, len) in [
+        ("The shipped models", String::new(), 256 << 20),
+        (
+            "A model of 2 million weights",
+            format!("models={}", slow.path().display()),
+            32 << 20,
+        ),
+    ] {
+        let options = format!("{} {models} client-rate=100Gbit", args.options);
+        let line = "profile=paper injection-rate=1.0 max-rate=100Gbit";
+        let [(one, _), (two, cpu)] = [BRIDGES_CORE, "0,1"].map(|cores| {
+            let pair = pinned_pair([cores, "0,1"], &options, line);
+            let links = [(); 4].map(|()| pair.link(pair.address));
+            let start = Instant::now();
+            let [cpu, _] =
+                pair.cpu_during(|| _ = in_parallel(&links, |(near, far)| carry(far, near, len)));
+            let seconds = start.elapsed().as_secs_f64();
+            (4e-6 * len as f64 / seconds, cpu / seconds)
+        });
+        println!(
+            "| {name} | {one:.0} | {two:.0} | {cpu:.2} | {:.2} |",
+            two / one
+        );
+    }
 }

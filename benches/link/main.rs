@@ -28,9 +28,9 @@ mod pair;
 #[cfg(target_os = "linux")]
 mod play;
 #[cfg(target_os = "linux")]
-mod rounds;
-#[cfg(target_os = "linux")]
 mod soak;
+#[cfg(target_os = "linux")]
+mod stalls;
 #[cfg(target_os = "linux")]
 mod table;
 #[cfg(target_os = "linux")]
@@ -39,6 +39,8 @@ mod tap;
 mod timing;
 #[cfg(target_os = "linux")]
 mod trial;
+#[cfg(target_os = "linux")]
+mod users;
 #[cfg(target_os = "linux")]
 mod uses;
 
@@ -64,7 +66,10 @@ fn main() {
             Measure::Caps => caps::run(&args),
             Measure::Timing => timing::real_against_dummies(&args),
             Measure::Crowd => crowd::run(&args),
+            Measure::Cores => crowd::cores(&args),
+            Measure::Stalls => stalls::run(&args),
             Measure::Cost => cost::run(&args),
+            Measure::PageCost => cost::pages(&args),
             Measure::Scale => cost::idle_links(&args),
             Measure::Soak => soak::run(&args),
         }

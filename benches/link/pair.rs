@@ -85,7 +85,20 @@ impl Pair {
         address_of(&self.orport.lock().unwrap())
     }
 
-    fn cpu(&self) -> [f64; 2] {
+    /// Bytes that the bridge's open links have carried in both directions, by the kernel's count.
+    pub fn wire_bytes(&self) -> u64 {
+        let port = format!("sport = :{}", self.address.port());
+        let listing = Command::new("ss").args(["-Htin", &port]).output().unwrap();
+        let listing = String::from_utf8(listing.stdout).unwrap();
+        let fields = listing.split_whitespace().filter_map(|w| w.split_once(':'));
+        fields
+            .filter(|(name, _)| ["bytes_acked", "bytes_received"].contains(name))
+            .map(|(_, count)| count.parse::<u64>().unwrap())
+            .sum()
+    }
+
+    /// CPU seconds so far, of the bridge and of the client.
+    pub fn cpu(&self) -> [f64; 2] {
         [self.bridge.cpu(), self.client.cpu()]
     }
 

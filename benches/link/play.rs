@@ -52,7 +52,8 @@ pub fn play(mut workload: impl Workload, (near, far): &Link) -> Vec<Duration> {
     })
 }
 
-fn moved(outcome: std::io::Result<usize>) -> usize {
+/// The bytes of a read or a write that must not block.
+pub fn moved(outcome: std::io::Result<usize>) -> usize {
     match outcome {
         Ok(len @ 1..) => len,
         Err(error) if error.kind() == ErrorKind::WouldBlock => 0,

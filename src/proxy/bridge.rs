@@ -16,10 +16,10 @@ use super::gate::Pass;
 use super::lead::BridgeLead;
 use super::ledger::Ledger;
 use super::link_error::LinkError;
-use super::net;
 use super::oracle::Oracle;
 use super::watchdog::Watchdog;
 use super::workers::Workers;
+use super::{net, system};
 use crate::pt::env::{OrPort, Outbound};
 use crate::pt::extorport::{self, Cookie, OrPortError};
 use crate::pt::shutdown::Running;
@@ -53,6 +53,7 @@ impl BridgeProxy {
         tor: OrPort,
         outbound: Outbound,
     ) -> io::Result<Self> {
+        system::spare_address_space();
         let oracle = Oracle::new(models.clone())?;
         let watchdog = Watchdog::new(Arc::clone(&oracle));
         let cores = available_parallelism().map_or(1, usize::from);
@@ -114,7 +115,6 @@ impl BridgeProxy {
             .unwrap_or_else(|late| Err(OrPortError::Io(late.into())))
             .inspect_err(|error| tracing::warn!("cannot hand a client to tor: {error}"))
             .ok()?;
-        net::tune_tor(&tor);
         let lead = BridgeLead {
             oracle: Arc::clone(&self.oracle),
             share,

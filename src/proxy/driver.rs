@@ -19,7 +19,7 @@ use tokio::net::TcpStream;
 
 use super::holding::{Holding, Moved, Room};
 use super::link_error::LinkError;
-use super::net::TOR_BUFFER;
+use super::net::{self, TOR_BUFFER};
 use super::socket::Socket;
 use super::timer::Span;
 use super::wire::{self, Wire};
@@ -91,6 +91,7 @@ impl Driver {
     ) -> io::Result<Box<Self>> {
         // Set from the start, so that it also holds if this process is killed.
         let _ = SockRef::from(&tor).set_linger(Some(Duration::ZERO));
+        net::tune_tor(&tor);
         Ok(Box::new(Self {
             end: Endpoint::new(engine),
             wire: Wire::new(Socket::new(link)?, session),

@@ -21,6 +21,8 @@ mod oracle;
 #[cfg(feature = "bridge")]
 mod replay_store;
 mod socket;
+#[cfg(feature = "bridge")]
+mod system;
 mod timer;
 #[cfg(feature = "bridge")]
 mod watchdog;

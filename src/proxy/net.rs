@@ -11,7 +11,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use crate::pt::env::Outbound;
 use sad_proto::link::{HandshakeError, Unsealer};
 
-/// About the most that a bridge's kernel holds in each direction of a socket to tor.
+/// About the most that the kernel holds in each direction of a socket to tor.
 pub const TOR_BUFFER: usize = 256 * 1024;
 const BACKLOG: u32 = 1024;
 /// The pause after a failed accept, which would fail again at once without descriptors.
@@ -104,7 +104,6 @@ pub fn tune_link(link: &TcpStream) -> io::Result<()> {
 }
 
 /// Bounds what the kernel holds for a stream that stalls, which it would let grow to megabytes.
-#[cfg(feature = "bridge")]
 pub fn tune_tor(tor: &TcpStream) {
     let socket = SockRef::from(tor);
     // Linux doubles it.

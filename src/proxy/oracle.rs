@@ -2,19 +2,24 @@
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use sad_infer::{Backend, Models};
 use sad_proto::defense::{ModelId, Question};
 use sad_proto::inference::InferenceError;
 use tokio::runtime::{Builder, Handle};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, oneshot};
 
 use super::driver::{Answer, Output};
+use super::lock;
+use super::system::ThreadId;
 
 /// Calls of one model at once, off the workers. One that hangs keeps its place and its thread.
 const MAX_CALLS: usize = 8;
+/// A call that has run for this long when its link closes is taken to hang.
+const HANG: Duration = Duration::from_secs(2);
 
 pub struct Oracle {
     models: Models,
@@ -26,8 +31,22 @@ pub struct Oracle {
     overdue: Vec<AtomicUsize>,
 }
 
-/// While it lasts, no worker runs its model in place.
-pub struct Suspicion(Arc<Oracle>, ModelId);
+/// A call under way, whose link awaits it on another thread.
+pub struct Call {
+    answer: oneshot::Sender<Output>,
+    thread: Arc<Mutex<Option<(ThreadId, Instant)>>>,
+}
+
+/// A call that cost a worker its thread. While it lasts, no worker runs its model in place.
+pub struct Overdue {
+    pub call: Call,
+    _count: Count,
+}
+
+struct Count(Arc<Oracle>, ModelId);
+
+/// The link's side of a [`Call`].
+struct Caller(Arc<Mutex<Option<(ThreadId, Instant)>>>);
 
 impl Oracle {
     pub fn new(models: Models) -> io::Result<Arc<Self>> {
@@ -50,9 +69,13 @@ impl Oracle {
         !self.has_own_thread() && self.overdue[model.0].load(Relaxed) == 0
     }
 
-    pub fn suspect(self: &Arc<Self>, model: ModelId) -> Suspicion {
+    /// `thread` runs `model` in place, and its link has stopped waiting there.
+    pub fn adopt(self: &Arc<Self>, model: ModelId, thread: ThreadId) -> (Overdue, Answer) {
         self.overdue[model.0].fetch_add(1, Relaxed);
-        Suspicion(Arc::clone(self), model)
+        let (call, answer) = Call::new();
+        call.runs_on(thread);
+        let _count = Count(Arc::clone(self), model);
+        (Overdue { call, _count }, answer)
     }
 
     /// Answers on the calling thread.
@@ -70,11 +93,13 @@ impl Oracle {
             }
             let places = Arc::clone(&oracle.places[question.model.0]);
             let place = places.acquire_owned().await;
-            let call = oracle.pool.clone().spawn_blocking(move || {
-                let _place = place;
-                oracle.run(&question)
+            let (call, answer) = Call::new();
+            oracle.pool.clone().spawn_blocking(move || {
+                call.runs_on(ThreadId::current());
+                call.end(oracle.run(&question));
+                drop(place);
             });
-            call.await.unwrap_or(Err(InferenceError::Stalled))
+            answer.await
         })
     }
 
@@ -83,7 +108,39 @@ impl Oracle {
     }
 }
 
-impl Drop for Suspicion {
+impl Call {
+    fn new() -> (Self, Answer) {
+        let ((answer, output), thread) = (oneshot::channel(), Arc::default());
+        let caller = Caller(Arc::clone(&thread));
+        let output = async move {
+            let _caller = caller;
+            output.await.unwrap_or(Err(InferenceError::Stalled))
+        };
+        (Self { answer, thread }, Box::pin(output))
+    }
+
+    fn runs_on(&self, thread: ThreadId) {
+        *lock(&self.thread) = Some((thread, Instant::now()));
+    }
+
+    pub fn end(self, output: Output) {
+        *lock(&self.thread) = None;
+        let _ = self.answer.send(output);
+    }
+}
+
+impl Drop for Caller {
+    /// Nothing can stop a hung call, but it need not take the links' CPU time.
+    fn drop(&mut self) {
+        if let Some((thread, since)) = *lock(&self.0)
+            && since.elapsed() > HANG
+        {
+            thread.demote();
+        }
+    }
+}
+
+impl Drop for Count {
     fn drop(&mut self) {
         self.0.overdue[self.1.0].fetch_sub(1, Relaxed);
     }

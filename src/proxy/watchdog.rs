@@ -9,11 +9,10 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use sad_proto::defense::ModelId;
-use sad_proto::inference::InferenceError;
 use tokio::sync::oneshot;
 
-use super::driver::Output;
-use super::oracle::{Oracle, Suspicion};
+use super::oracle::{Oracle, Overdue};
+use super::system::ThreadId;
 use super::worker::Worker;
 use super::{lock, workers};
 
@@ -32,9 +31,9 @@ struct Seat {
     calls: u64,
     /// How many there were at the last patrol.
     seen: u64,
-    left: Option<(Box<Worker>, ModelId)>,
+    left: Option<(Box<Worker>, ModelId, ThreadId)>,
     /// Where the answer goes, now that the worker has moved on.
-    forward: Option<(oneshot::Sender<Output>, Suspicion)>,
+    overdue: Option<Overdue>,
 }
 
 impl Watchdog {
@@ -54,20 +53,20 @@ impl Watchdog {
     }
 
     fn serve(self: Arc<Self>, mut worker: Box<Worker>) {
-        let shared = Arc::new(Mutex::new(Seat::default()));
+        let (shared, thread) = (Arc::<Mutex<Seat>>::default(), ThreadId::current());
         lock(&self.seats).push(Arc::clone(&shared));
         loop {
             let question = worker.run();
             let mut seat = lock(&shared);
             seat.calls += 1;
-            seat.left = Some((worker, question.model));
+            seat.left = Some((worker, question.model, thread));
             drop(seat);
             self.rouse();
             let output = self.oracle.run(&question);
             let mut seat = lock(&shared);
-            let Some((back, _)) = seat.left.take() else {
-                if let Some((answer, _suspicion)) = seat.forward.take() {
-                    let _ = answer.send(output);
+            let Some((back, ..)) = seat.left.take() else {
+                if let Some(overdue) = seat.overdue.take() {
+                    overdue.call.end(output);
                 }
                 return;
             };
@@ -117,14 +116,13 @@ impl Watchdog {
         let (watchdog, (give, take)) = (Arc::clone(self), oneshot::channel());
         let serve = move || take.blocking_recv().map(|worker| watchdog.serve(worker));
         let spawned = workers::thread().spawn(serve).is_ok();
-        let Some((mut worker, model)) = seat.left.take_if(|_| spawned) else {
+        let Some((mut worker, model, thread)) = seat.left.take_if(|_| spawned) else {
             return false;
         };
-        let (forward, late) = oneshot::channel();
-        seat.forward = Some((forward, self.oracle.suspect(model)));
+        let (overdue, answer) = self.oracle.adopt(model, thread);
+        seat.overdue = Some(overdue);
         worker.reply(|link| {
-            let answer = async { late.await.unwrap_or(Err(InferenceError::Stalled)) };
-            link.expect(Box::pin(answer));
+            link.expect(answer);
             Ok(())
         });
         give.send(worker).is_ok()

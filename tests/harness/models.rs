@@ -27,6 +27,22 @@ pub fn write_paper(models: &Path) {
     write_submodel(models, &[node("Neg", &["x"], "y", &[])]);
 }
 
+/// A `paper` model like it, whose size makes it most of a bridge's work.
+#[allow(dead_code, reason = "for the benchmark")]
+pub fn write_slow_paper(models: &Path) {
+    const WIDTH: usize = 1400;
+    let weights = |name, rows, columns| tensor(name, &[rows, columns], &vec![0.01; rows * columns]);
+    let graph = [
+        weights("a", 30, WIDTH),
+        weights("b", WIDTH, WIDTH),
+        weights("c", WIDTH, 30),
+        node("MatMul", &["x", "a"], "first", &[]),
+        node("MatMul", &["first", "b"], "second", &[]),
+        node("MatMul", &["second", "c"], "y", &[]),
+    ];
+    write_submodel(models, &graph);
+}
+
 /// A menu of one segment that stops soon after the data does. Its model is never asked.
 pub fn write_brief(models: &Path) {
     let table = "[[segments]]\nname = 'on'\ndown = 2000\nup = 400\nms = 250\nchoices = ['on']\n\

@@ -2,7 +2,8 @@
 
 use std::io::{Read, Write};
 use std::net::Shutdown;
-use std::{env, io, thread};
+use std::time::Duration;
+use std::{env, fs, io, thread};
 
 use sad_proto::defense::MAX_PAYLOAD;
 use sad_proto::link::FRAME_LEN;
@@ -159,17 +160,58 @@ fn a_failing_model_closes_the_link_rather_than_leave_it_unpadded() {
     });
 }
 
+/// Sends a little upstream, on which the broken models answer, until `work` is done.
+fn assert_moves_during(rig: &Rig, profile: &str, work: impl FnOnce() + Send) {
+    let (mut near, mut far) = rig.link(profile);
+    thread::scope(|scope| {
+        let work = scope.spawn(work);
+        let mut is_done = false;
+        while !is_done {
+            is_done = work.is_finished();
+            assert_carries(&mut near, &mut far, 3 * MAX_PAYLOAD);
+            thread::sleep(Duration::from_millis(100));
+        }
+    });
+}
+
 #[test]
 #[ignore = "needs ONNX Runtime; scripts/test runs it"]
-fn real_onnx_runtime_that_hangs_ends_the_bridge_and_says_why() {
+fn real_onnx_runtime_that_hangs_costs_only_the_links_that_need_it() {
     let library = env::var("SAD_PT_ONNXRUNTIME").unwrap();
-    for_both_profiles(|profile| {
+    for (profile, other) in [(CUSTOM, PAPER), (PAPER, CUSTOM)] {
         let host = BridgeHost::new();
         models::write_broken(&host.models(), Flaw::Hangs);
-        let bridge = host.start(&format!("backend=cpu onnxruntime={library}"));
-        let mut rig = Rig::around(host, bridge);
-        assert_closes_after_one_segment(&rig, profile);
-        rig.bridge.line_with("a model hangs");
-        assert_ne!(exit_code(&mut rig.bridge), Some(0));
-    });
+        // On one core, so that all links share a worker.
+        let mut command = managed("taskset", &host.state());
+        command.args(["-c", &first_core(), SAD_PT]);
+        let options = format!("backend=cpu onnxruntime={library}");
+        let bridge = Transport::start(&mut host.adapt(command, &options));
+        let rig = Rig::around(host, bridge);
+        let hang = |count| {
+            let links: Vec<_> = (0..count).map(|_| rig.link(profile)).collect();
+            for (_, far) in &links {
+                pour(far, &noise(2000 * MAX_PAYLOAD));
+            }
+            for (mut near, _) in links {
+                // `paper` stops at its first segment, and `paced` keeps its rate for five seconds.
+                let most = if profile == PAPER { 31 } else { 1000 };
+                assert!(read_until_reset(&mut near).len() <= most * MAX_PAYLOAD);
+            }
+        };
+        // The same model goes on answering others, for longer than they would wait for it.
+        assert_moves_during(&rig, profile, || {
+            hang(1);
+            thread::sleep(Duration::from_secs(3));
+        });
+        rig.bridge.line_with("rather than carry it unpadded");
+        assert_moves_during(&rig, other, || hang(40));
+        let folder = format!("/proc/{}", rig.bridge.child.id());
+        assert!(proc_status(folder, "Threads:") < 25.0);
+    }
+}
+
+fn first_core() -> String {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let cores = status.split("Cpus_allowed_list:").nth(1).unwrap().trim();
+    cores.chars().take_while(char::is_ascii_digit).collect()
 }

@@ -10,6 +10,7 @@ mod faults;
 #[path = "../harness/mod.rs"]
 mod harness;
 mod limits;
+mod memory;
 mod menus;
 mod rig;
 mod strangers;

@@ -8,7 +8,6 @@ use sad_proto::link::FRAME_LEN;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::*;
-use crate::proxy::net;
 use crate::proxy::workers::Workers;
 
 struct HungModel;

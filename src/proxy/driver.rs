@@ -77,6 +77,8 @@ pub struct Driver {
     moved: Moved,
     /// The alarm has gone since the last turn.
     rung: bool,
+    /// Tor has written, and the read is put off.
+    owes_read: bool,
     /// A turn was broken off for a question.
     asking: bool,
     tor_shut: bool,
@@ -101,6 +103,7 @@ impl Driver {
             answer: None,
             moved: Moved::default(),
             rung: false,
+            owes_read: false,
             asking: false,
             tor_shut: false,
         }))
@@ -134,10 +137,19 @@ impl Driver {
         self.write_link(now)
     }
 
+    /// Whether it needs a turn just before its alarm.
+    pub fn owes_read(&self) -> bool {
+        self.owes_read
+    }
+
     /// Moves what is ready, with at most one read of each socket.
+    ///
+    /// Tor writes many times between two ticks, and none of it can leave sooner. So it is read only
+    /// once the tick is within the timer's `horizon`.
     pub fn turn(
         &mut self,
         now: Instant,
+        horizon: Instant,
         waker: &Waker,
         tally: &mut Tally,
     ) -> Result<Next, LinkError> {
@@ -145,7 +157,14 @@ impl Driver {
         if !std::mem::take(&mut self.asking) {
             self.read_link(now, tally)?;
             self.write_tor(now);
-            self.read_tor(now);
+            // A worker that is short of time may have rung first.
+            let missed = self.rung && self.owes_read;
+            let is_early = self.alarm().is_some_and(|alarm| alarm.from > horizon);
+            let can_wait = self.end.engine.awaits_timer() && is_early && !missed;
+            self.owes_read = can_wait && self.tor.is_readable() && self.tor_room() > 0;
+            if !self.owes_read {
+                self.read_tor(now);
+            }
             self.flush(now)?;
         }
         let mut more = false;
@@ -317,18 +336,19 @@ impl Driver {
     fn can_move_bytes(&self) -> bool {
         let tor_takes = self.tor.is_writable() || self.end.engine.is_tor_broken();
         (self.wire.socket.is_readable() && self.link_room() > 0)
-            || (self.tor.is_readable() && self.tor_room() > 0)
+            || (self.tor.is_readable() && self.tor_room() > 0 && !self.owes_read)
             || (tor_takes && !self.end.for_tor().is_empty())
     }
 
     fn book(&mut self) {
+        let is_unread = self.tor.is_readable() && self.tor_room() == 0;
         let Some(lead) = &mut self.lead else { return };
         let ((from_tor, for_tor), (partial, unsent)) = (self.end.capacity(), self.wire.capacity());
         let (queued, undelivered) = self.end.queued();
         // The kernel's buffer counts as full while we leave it unread, or it takes no more.
         let in_kernel = |is_full: bool| usize::from(is_full) * TOR_BUFFER;
         lead.hold(Holding {
-            from_tor: from_tor + unsent + in_kernel(queued > 0 && self.tor.is_readable()),
+            from_tor: from_tor + unsent + in_kernel(queued > 0 && is_unread),
             for_tor: for_tor + partial + in_kernel(undelivered > 0),
         });
     }

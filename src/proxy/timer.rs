@@ -12,6 +12,8 @@ use std::time::{Duration, Instant};
 const MAX_NAP: Duration = Duration::from_millis(3);
 /// How long before an alarm a wait for sockets is to end. Windows may overstay by 16 ms.
 const MARGIN: Duration = Duration::from_millis(if cfg!(windows) { 18 } else { 2 });
+/// By how much a sleep may overstay, and so take in further alarms.
+const OVERSLEEP: Duration = Duration::from_micros(300);
 
 /// When a link may be rung, and when it must be.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,6 +65,18 @@ impl Timer {
         let links = due.map(|((_, link), _)| link).collect();
         self.next_ring = self.most_urgent();
         links
+    }
+
+    /// Alarms that begin by then may ring before the worker reads again.
+    pub fn horizon(&self, now: Instant) -> Instant {
+        let next = self.next_ring.unwrap_or(now);
+        next.clamp(now, now + MAX_NAP) + OVERSLEEP
+    }
+
+    /// The links of those.
+    pub fn near(&self, now: Instant) -> impl Iterator<Item = usize> {
+        let near = self.alarms.range(..=(self.horizon(now), usize::MAX));
+        near.map(|(&(_, link), _)| link)
     }
 
     pub fn rest(&self, now: Instant) -> Rest {

@@ -152,9 +152,10 @@ impl Worker {
     }
 
     fn turn(&mut self, key: usize, now: Instant) -> Option<Question> {
+        let horizon = self.timer.horizon(now);
         let next = self.attempt(key, |link, tally| {
             link.is_queued = false;
-            link.driver.turn(now, &link.waker, tally)
+            link.driver.turn(now, horizon, &link.waker, tally)
         });
         match next? {
             Next::Ask(question) => return Some(question),
@@ -170,6 +171,9 @@ impl Worker {
         TOTALS.add(&mut self.tally);
         if !self.queue.is_empty() {
             return self.listen(Some(Duration::ZERO));
+        }
+        if self.queue_reads(now) {
+            return;
         }
         match self.timer.rest(now) {
             Rest::Listen(timeout) => self.listen(timeout),
@@ -201,7 +205,19 @@ impl Worker {
                 Message::Sweep => self.sweep(),
             }
         }
+        self.queue_reads(Instant::now());
+    }
+
+    /// Queues the links that have put off reading tor until now. True if any link is queued.
+    fn queue_reads(&mut self, now: Instant) -> bool {
+        for key in self.timer.near(now) {
+            let link = &mut self.links[key];
+            if link.driver.owes_read() {
+                link.join(&mut self.queue, key);
+            }
+        }
         self.turns_left = self.queue.len();
+        self.turns_left > 0
     }
 
     fn insert(&mut self, driver: Box<Driver>, report: Report) {

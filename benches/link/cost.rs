@@ -8,12 +8,14 @@ use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
+use sad_proto::defense::TICK;
 use sad_proto::link::FRAME_LEN;
 use sad_testnet::{Shape, Shaper};
 
 use crate::args::Args;
 use crate::harness::{accept, address_of, connect, cpu_seconds, loopback, managed};
-use crate::pair::{CELL, Link, Pair, carry, echo, quantile};
+use crate::pair::{CELL, Link, Pair, carry, echo, in_parallel, quantile};
+use crate::play::moved;
 use crate::table::table;
 use crate::users::Users;
 
@@ -49,6 +51,11 @@ fn page_rows(args: &Args, theirs: f64) {
         theirs,
     );
     row("The same, in their first 12 s alone", loading, theirs);
+    row(
+        "The floor: bare sockets that tick at a page's rates",
+        ticks_per_gib(),
+        theirs,
+    );
 }
 
 pub fn run(args: &Args) {
@@ -140,6 +147,31 @@ fn cpu_under_pages(pair: &Pair, seed: u64) -> [f64; 2] {
         sleep(Duration::from_secs(2));
     }
     [per_gib(used()), loading]
+}
+
+/// Two threads that only write and read on 60 connections, with no cipher and no tor.
+fn ticks_per_gib() -> f64 {
+    /// A tick's bytes at the rates of a page at `standard`, up and down.
+    const LENS: [usize; 2] = [895, 6035];
+    const TICKS: usize = 500;
+    const WAKE_UPS: usize = 5;
+    let (near, far): (Vec<_>, Vec<_>) = (0..60).map(|_| bare_link()).unzip();
+    let cpu = in_parallel([&near, &far].into_iter().zip(LENS), |(sockets, len)| {
+        let mut buffer = vec![0; 64 << 10];
+        for socket in sockets {
+            socket.set_nonblocking(true).unwrap();
+        }
+        let groups = sockets.chunks(sockets.len() / WAKE_UPS).cycle();
+        for group in groups.take(TICKS * WAKE_UPS) {
+            sleep(TICK / WAKE_UPS as u32);
+            for mut socket in group {
+                moved(socket.write(&buffer[..len]));
+                moved(socket.read(&mut buffer));
+            }
+        }
+        cpu_seconds("/proc/thread-self")
+    });
+    (cpu[0] + cpu[1]) * GIB / (near.len() * TICKS * (LENS[0] + LENS[1])) as f64
 }
 
 fn cpu_on_wire(pair: &Pair) -> f64 {

@@ -142,7 +142,7 @@ impl Driver {
         self.owes_read
     }
 
-    /// Moves what is ready, with at most one read of each socket.
+    /// Moves what is ready, with at most one read and one new write on the link.
     ///
     /// Tor writes many times between two ticks, and none of it can leave sooner. So it is read only
     /// once the tick is within the timer's `horizon`.
@@ -182,7 +182,9 @@ impl Driver {
                 }
                 self.answer = Some(lead.ask(question));
             }
-            if !self.collect_answer(waker)? {
+            // One large write costs less than two, and wakes the peer once.
+            let is_flowing = self.wire.sealed() > 0 && !self.end.engine.awaits_timer();
+            if !(self.collect_answer(waker)? || is_flowing && self.read_tor(now)) {
                 break;
             }
         }
@@ -296,15 +298,16 @@ impl Driver {
         }
     }
 
-    fn read_tor(&mut self, now: Duration) {
+    /// True if the engine got news.
+    fn read_tor(&mut self, now: Duration) -> bool {
         let room = self.tor_room();
         if room == 0 {
-            return;
+            return false;
         }
         wire::with_read_buffer(|buffer| {
             let room = room.min(buffer.len());
             match self.tor.read(&mut buffer[..room]) {
-                Ok(None) => {}
+                Ok(None) => return false,
                 Ok(Some(0)) => self.end.engine.finish(),
                 Ok(Some(len)) => self.end.push(&buffer[..len]),
                 Err(_) => {
@@ -312,7 +315,8 @@ impl Driver {
                     self.end.engine.finish();
                 }
             }
-        });
+            true
+        })
     }
 
     fn room(&self) -> Room {

@@ -9,7 +9,7 @@ use sad_proto::defense::{Header, Violation};
 use sad_proto::link::{FRAME_LEN, Opener, Session, record_len};
 
 /// The most bytes in one read, from a link or from tor.
-const READ_LEN: usize = 256 * FRAME_LEN;
+const READ_LEN: usize = 640 * FRAME_LEN;
 
 thread_local! {
     static INCOMING: RefCell<Box<[u8]>> = RefCell::new(vec![0; READ_LEN].into());

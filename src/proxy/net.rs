@@ -110,6 +110,11 @@ pub fn tune_tor(tor: &TcpStream) {
     let _ = socket.set_recv_buffer_size(TOR_BUFFER / 2);
     #[cfg(any(target_os = "linux", target_os = "android"))]
     let _ = socket.set_tcp_notsent_lowat(TOR_BUFFER as u32 / 2);
+    // Where BBR is the default, its timers would pace even loopback. Anyone may choose Reno.
+    #[cfg(target_os = "linux")]
+    if tor.peer_addr().is_ok_and(|peer| peer.ip().is_loopback()) {
+        let _ = socket.set_tcp_congestion(b"reno");
+    }
 }
 
 /// One write.

@@ -8,8 +8,10 @@ use crate::proxy::holding::{Holding, Moved, Room};
 
 /// Sweeps in a row with little held, after which memory is no longer short.
 const CALM_SWEEPS: u32 = 60;
-/// Sweeps in which a link may move nothing, when memory is tight and when it is full.
-const PATIENCE: (u32, u32) = (10, 3);
+/// Sweeps in which tor may take nothing of a link's, when memory is tight and when it is full.
+const TOR_PATIENCE: (u32, u32) = (10, 3);
+/// The same for a client. Paths have outages, and in `paper` credit comes a megabyte at a time.
+const CLIENT_PATIENCE: u32 = 20;
 /// A queue that still carries 6 Mbit/s in `paced`.
 const MIN_SHARE: usize = 8 * 1024;
 
@@ -79,11 +81,11 @@ impl Stall {
             let hoards = held > room.from_tor && !moved;
             *sweeps = if hoards { *sweeps + 1 } else { 0 };
         }
-        let patience = match pressure {
-            Pressure::Full => PATIENCE.1,
-            _ => PATIENCE.0,
+        let tor_patience = match pressure {
+            Pressure::Full => TOR_PATIENCE.1,
+            _ => TOR_PATIENCE.0,
         };
-        self.0.iter().any(|&sweeps| sweeps >= patience)
+        self.0[0] >= CLIENT_PATIENCE || self.0[1] >= tor_patience
     }
 }
 
@@ -118,6 +120,14 @@ mod tests {
             for_tor: false,
         };
         assert_eq!(closing(Full, MIB, the_other_way), Some(3));
+    }
+
+    #[test]
+    fn a_client_gets_longer_than_tor() {
+        let (mut stall, room) = (Stall::default(), POLICY.room(Full, 1000));
+        let (from_tor, for_tor) = (MIB, 0);
+        let mut sweep = || stall.sweep(Full, room, Holding { from_tor, for_tor }, Moved::default());
+        assert_eq!((1..100).find(|_| sweep()), Some(20));
     }
 
     #[test]

@@ -30,6 +30,12 @@ pub struct Args {
     /// The size of `crowd` or `stalls`; may be repeated
     #[arg(long)]
     pub clients: Vec<usize>,
+    /// Only the lines for packets whose names contain this
+    #[arg(long)]
+    pub on: Vec<String>,
+    /// Keep sad-pt to CUBIC on them, as where the kernel has no BBR
+    #[arg(long)]
+    pub cubic: bool,
     /// Another seed gives other visits
     #[arg(long, default_value_t = 0)]
     pub seed: u64,
@@ -50,6 +56,14 @@ pub enum Measure {
     Idle,
     /// A player, a polling tab and a chat
     Long,
+    /// A download and an upload on lines for real packets, beside bare TCP and obfs4; needs root
+    PathBulk,
+    /// Standard visits on them
+    PathPages,
+    /// Plain requests and responses on them
+    PathRounds,
+    /// A download through a network outage, and through a laptop's sleep
+    Outage,
     /// A new client's directory download, at every level
     Consensus,
     /// Greedy clients under an operator's caps

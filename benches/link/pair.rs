@@ -73,8 +73,13 @@ impl Pair {
 
     /// The same, with more arguments on the bridge line.
     pub fn link_with(&self, via: SocketAddr, line: &str) -> Link {
+        self.link_from(self.socks, via, line)
+    }
+
+    /// The same, through the SOCKS port of any client.
+    pub fn link_from(&self, socks: SocketAddr, via: SocketAddr, line: &str) -> Link {
         let orport = self.orport.lock().unwrap();
-        let near = socks_connect(self.socks, via, &extended(&self.arguments, line));
+        let near = socks_connect(socks, via, &extended(&self.arguments, line));
         (
             near.unwrap_or_else(|_| panic!("{:#?}", self.client.lines())),
             accept(&orport),

@@ -5,7 +5,7 @@
 //! nothing but send. All work whose length depends on the data belongs to a turn.
 
 use std::future::Future;
-use std::io;
+use std::io::{self, ErrorKind::BrokenPipe};
 use std::net::Shutdown;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
@@ -81,6 +81,7 @@ pub struct Driver {
     owes_read: bool,
     /// A turn was broken off for a question.
     asking: bool,
+    was_held_back: bool,
     tor_shut: bool,
 }
 
@@ -105,6 +106,7 @@ impl Driver {
             rung: false,
             owes_read: false,
             asking: false,
+            was_held_back: false,
             tor_shut: false,
         }))
     }
@@ -114,9 +116,11 @@ impl Driver {
         [&mut self.wire.socket, &mut self.tor]
     }
 
-    /// Closes tor's side in good order, and gives back the link.
+    /// Closes tor's side as the peer's was closed, and gives back the link.
     pub fn finish(self) -> std::net::TcpStream {
-        let _ = SockRef::from(&self.tor.stream).set_linger(None);
+        if !self.end.engine.peer_reset() {
+            let _ = SockRef::from(&self.tor.stream).set_linger(None);
+        }
         self.wire.socket.stream.into()
     }
 
@@ -167,10 +171,11 @@ impl Driver {
             }
             self.flush(now)?;
         }
-        let mut more = false;
+        // What the socket does not take of a write stays in memory.
+        let (most, mut more) = (MAX_BATCH.min(self.room().from_tor), false);
         while !self.end.engine.link_ended() {
             self.seal(now, tally)?;
-            more = self.wire.sealed() >= MAX_BATCH;
+            more = self.wire.sealed() >= most;
             if more {
                 break;
             }
@@ -196,6 +201,9 @@ impl Driver {
         if !more {
             self.end.shrink();
         }
+        if self.is_held_back() && !std::mem::replace(&mut self.was_held_back, true) {
+            net::limit_unread(&self.wire.socket.stream);
+        }
         self.book();
         Ok(match more {
             true => Next::Turn,
@@ -220,7 +228,7 @@ impl Driver {
     pub fn sweep(&mut self) -> Result<(), LinkError> {
         let mut moved = std::mem::take(&mut self.moved);
         // A link that is not read gets no credit, through no fault of its peer's.
-        moved.from_tor |= self.link_room() == 0;
+        moved.from_tor |= self.is_held_back();
         match self
             .lead
             .as_mut()
@@ -289,7 +297,9 @@ impl Driver {
             match written {
                 Ok(0) => return,
                 Ok(len) => self.end.delivered(len),
-                Err(_) => self.end.engine.tor_broke(now),
+                // This error follows a FIN, so what tor wrote is whole.
+                Err(error) if error.kind() == BrokenPipe => self.end.engine.tor_broke(now),
+                Err(_) => self.end.engine.reset(now),
             }
             self.moved.for_tor = true;
         }
@@ -310,10 +320,7 @@ impl Driver {
                 Ok(None) => return false,
                 Ok(Some(0)) => self.end.engine.finish(),
                 Ok(Some(len)) => self.end.push(&buffer[..len]),
-                Err(_) => {
-                    self.end.engine.tor_broke(now);
-                    self.end.engine.finish();
-                }
+                Err(_) => self.end.engine.reset(now),
             }
             true
         })
@@ -321,6 +328,11 @@ impl Driver {
 
     fn room(&self) -> Room {
         self.lead.as_ref().map_or(Room::AMPLE, |lead| lead.room())
+    }
+
+    /// Whether the link is left unread for lack of memory.
+    fn is_held_back(&self) -> bool {
+        self.end.queued().1 >= self.room().for_tor
     }
 
     /// Bytes that may be read from the link.

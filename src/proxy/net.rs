@@ -100,6 +100,9 @@ pub fn tune_link(link: &TcpStream) -> io::Result<()> {
     // Sandboxes that emulate Linux may lack this. The engine also watches acknowledgements.
     #[cfg(any(target_os = "linux", target_os = "android"))]
     let _ = socket.set_tcp_notsent_lowat(8 * 1024);
+    // A link finds the path's rate itself, and CUBIC would take random loss for a full path.
+    #[cfg(target_os = "linux")]
+    let _ = socket.set_tcp_congestion(b"bbr");
     Ok(())
 }
 
@@ -115,6 +118,11 @@ pub fn tune_tor(tor: &TcpStream) {
     if tor.peer_addr().is_ok_and(|peer| peer.ip().is_loopback()) {
         let _ = socket.set_tcp_congestion(b"reno");
     }
+}
+
+/// Keeps the kernel from storing megabytes for a link that is not read. It cannot be undone.
+pub fn limit_unread(link: &mio::net::TcpStream) {
+    let _ = SockRef::from(link).set_recv_buffer_size(TOR_BUFFER / 2);
 }
 
 /// One write.

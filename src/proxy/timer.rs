@@ -59,6 +59,11 @@ impl Timer {
         self.next_ring.is_some_and(|next| next <= now)
     }
 
+    /// Whether the time has come in which a worker sleeps rather than wait for its sockets.
+    pub fn is_imminent(&self, now: Instant) -> bool {
+        self.is_due(now + MAX_NAP)
+    }
+
     /// Takes every alarm whose first moment has come.
     pub fn ring(&mut self, now: Instant) -> Vec<usize> {
         let due = self.alarms.extract_if(..=(now, usize::MAX), |_, _| true);
@@ -84,7 +89,7 @@ impl Timer {
             return Rest::Listen(None);
         };
         let left = next.saturating_duration_since(now);
-        if left <= MAX_NAP {
+        if self.is_imminent(now) {
             return Rest::Sleep(left);
         }
         // Systems stretch a long timeout in proportion.

@@ -8,6 +8,7 @@ use std::task::{Context, Wake, Waker};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use mio::event::Event;
 use mio::{Events, Interest, Poll, Token};
 use sad_proto::defense::Question;
 use slab::Slab;
@@ -66,6 +67,8 @@ struct Link {
 pub struct Worker {
     poll: Poll,
     events: Events,
+    /// News of links' own sockets that waits for the next ring. See [`listen`](Self::listen).
+    postponed: Vec<Event>,
     mailbox: Arc<Mailbox>,
     messages: mpsc::Receiver<Message>,
     links: Slab<Link>,
@@ -91,6 +94,7 @@ impl Worker {
         let worker = Self {
             poll,
             events: Events::with_capacity(MAX_EVENTS),
+            postponed: Vec::new(),
             mailbox: Arc::clone(&mailbox),
             messages,
             links: Slab::new(),
@@ -148,7 +152,7 @@ impl Worker {
             self.enqueue(key);
         }
         self.overloaded = self.timer.is_due(Instant::now());
-        self.listen(Some(Duration::ZERO));
+        self.listen(Some(Duration::ZERO), true);
     }
 
     fn turn(&mut self, key: usize, now: Instant) -> Option<Question> {
@@ -169,30 +173,38 @@ impl Worker {
 
     fn rest(&mut self, now: Instant) {
         TOTALS.add(&mut self.tally);
-        if !self.queue.is_empty() {
-            return self.listen(Some(Duration::ZERO));
-        }
-        if self.queue_reads(now) {
-            return;
-        }
+        let has_work = self.queue_reads(now);
         match self.timer.rest(now) {
-            Rest::Listen(timeout) => self.listen(timeout),
-            Rest::Sleep(nap) => {
+            Rest::Sleep(_) if has_work && self.timer.is_imminent(now) => {}
+            Rest::Listen(timeout) if !has_work && self.postponed.is_empty() => {
+                self.listen(timeout, false);
+            }
+            Rest::Sleep(nap) if !has_work => {
                 thread::sleep(nap);
-                if !self.timer.is_due(Instant::now()) {
-                    self.listen(Some(Duration::ZERO));
+                if !self.timer.is_imminent(Instant::now()) {
+                    self.listen(Some(Duration::ZERO), false);
                 }
             }
+            _ => self.listen(Some(Duration::ZERO), false),
         }
     }
 
     /// Queues the links that have news.
-    fn listen(&mut self, timeout: Option<Duration>) {
+    ///
+    /// When a wait ends depends on tor's writes, and reading a link can send a TCP acknowledgement.
+    /// So what a link brings in the moments before a ring is always read after it.
+    fn listen(&mut self, timeout: Option<Duration>, has_rung: bool) {
         // It fails only when a signal interrupts it, and then has no events.
         let _ = self.poll.poll(&mut self.events, timeout);
-        for event in self.events.iter().filter(|event| event.token() != MAIL) {
+        let now = Instant::now();
+        let postpones = !has_rung && self.timer.is_imminent(now);
+        let earlier = std::mem::take(&mut self.postponed);
+        let events = earlier.iter().chain(&self.events);
+        for event in events.filter(|event| event.token() != MAIL) {
             let (key, socket) = (event.token().0 / 2, event.token().0 % 2);
-            if let Some(link) = self.links.get_mut(key) {
+            if postpones && socket == 0 {
+                self.postponed.push(event.clone());
+            } else if let Some(link) = self.links.get_mut(key) {
                 link.driver.sockets()[socket].note(event);
                 link.join(&mut self.queue, key);
             }
@@ -205,7 +217,7 @@ impl Worker {
                 Message::Sweep => self.sweep(),
             }
         }
-        self.queue_reads(Instant::now());
+        self.queue_reads(now);
     }
 
     /// Queues the links that have put off reading tor until now. True if any link is queued.

@@ -12,6 +12,7 @@ mod harness;
 mod limits;
 mod memory;
 mod menus;
+mod packets;
 mod rig;
 mod strangers;
 mod transfer;

@@ -69,6 +69,7 @@ impl BridgeProxy {
 
     /// Serves clients until the process drains.
     pub async fn serve(self, listener: TcpListener, mut running: Running) {
+        let door = Arc::clone(&self.door);
         let bridge = Arc::new(self);
         let keeper = Arc::clone(&bridge);
         tokio::spawn(async move { keeper.ledger.keep(|| keeper.workers.sweep()).await });
@@ -84,6 +85,7 @@ impl BridgeProxy {
                 }
                 drop((pass, running));
             });
+            door.settle().await;
         }
     }
 

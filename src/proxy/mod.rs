@@ -4,11 +4,21 @@
 pub mod bridge;
 pub mod client;
 #[cfg(feature = "bridge")]
+mod crowd;
+#[cfg(feature = "bridge")]
+mod descriptors;
+#[cfg(feature = "bridge")]
+mod desk;
+#[cfg(feature = "bridge")]
 mod door;
 mod driver;
 #[cfg(feature = "bridge")]
 mod gate;
 mod holding;
+#[cfg(feature = "bridge")]
+mod hello_counts;
+#[cfg(feature = "bridge")]
+mod hello_queue;
 #[cfg(feature = "bridge")]
 mod lead;
 #[cfg(feature = "bridge")]
@@ -32,3 +42,5 @@ mod workers;
 
 use mutex::lock;
 pub use net::{is_private, listen, own_address};
+#[cfg(feature = "bridge")]
+pub use replay_store::begin_replay_filter;

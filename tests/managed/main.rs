@@ -7,13 +7,16 @@ mod clock;
 mod contract;
 mod disk;
 mod faults;
+mod floods;
 #[path = "../harness/mod.rs"]
 mod harness;
 mod limits;
 mod memory;
 mod menus;
+mod namespace;
 mod packets;
 mod rig;
+mod sharing;
 mod strangers;
 mod transfer;
 mod upstream;

@@ -74,24 +74,25 @@ impl BridgeProxy {
         let keeper = Arc::clone(&bridge);
         tokio::spawn(async move { keeper.ledger.keep(|| keeper.workers.sweep()).await });
         while let Some((link, peer)) = running.unless_draining(net::accept(&listener)).await {
-            let Some((mut pass, evicted)) = bridge.door.enter(peer.ip()) else {
+            let Some((pass, evicted)) = bridge.door.enter(peer.ip()) else {
                 continue;
             };
             let (bridge, running) = (Arc::clone(&bridge), running.clone());
             tokio::spawn(async move {
                 tokio::select! {
-                    () = bridge.carry(link, peer, &mut pass) => {}
+                    () = bridge.carry(link, peer, pass) => {}
                     _ = evicted => {}
                 }
-                drop((pass, running));
+                drop(running);
             });
             door.settle().await;
         }
     }
 
-    async fn carry(&self, link: TcpStream, peer: SocketAddr, pass: &mut Pass) {
+    /// `pass` stands for the connection's descriptors, so it outlasts them.
+    async fn carry(&self, link: TcpStream, peer: SocketAddr, pass: Pass) {
         // Boxed, so that an idle link does not keep the handshake's memory.
-        if let Some(driver) = Box::pin(self.open(link, peer, pass)).await
+        if let Some((driver, _pass)) = Box::pin(self.open(link, peer, pass)).await
             && let Err(error) = self.workers.carry(driver).await
         {
             report(&error);
@@ -102,14 +103,14 @@ impl BridgeProxy {
         &self,
         mut link: TcpStream,
         peer: SocketAddr,
-        pass: &mut Pass,
-    ) -> Option<Box<Driver>> {
+        mut pass: Pass,
+    ) -> Option<(Box<Driver>, Arc<Pass>)> {
         net::tune_link(&link).ok()?;
         let Agreement {
             session,
             plan,
             share,
-        } = self.door.answer(&mut link, pass).await?;
+        } = self.door.answer(&mut link, &mut pass).await?;
         TOTALS.count_connection();
 
         let tor = timeout(TOR_TIMEOUT, self.connect_to_tor(peer)).await;
@@ -117,14 +118,17 @@ impl BridgeProxy {
             .unwrap_or_else(|late| Err(OrPortError::Io(late.into())))
             .inspect_err(|error| tracing::warn!("cannot hand a client to tor: {error}"))
             .ok()?;
+        let pass = Arc::new(pass);
         let lead = BridgeLead {
             oracle: Arc::clone(&self.oracle),
             share,
             account: self.ledger.open_account(),
             is_paced: matches!(plan, Plan::Paced(_)),
+            _pass: Arc::clone(&pass),
         };
         let engine = Engine::bridge(plan, lead.share.caps(), rand::random());
-        Driver::new(engine, (link, session), tor, Some(Box::new(lead))).ok()
+        let driver = Driver::new(engine, (link, session), tor, Some(Box::new(lead)));
+        Some((driver.ok()?, pass))
     }
 
     async fn connect_to_tor(&self, client: SocketAddr) -> Result<TcpStream, OrPortError> {

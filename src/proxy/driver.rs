@@ -136,6 +136,7 @@ impl Driver {
         let now = now - self.opened;
         self.rung = true;
         self.end.engine.ring(now);
+        self.refresh_caps();
         self.flush(now)?;
         self.seal(now, tally)?;
         self.write_link(now)
@@ -159,6 +160,7 @@ impl Driver {
     ) -> Result<Next, LinkError> {
         let now = now - self.opened;
         if !std::mem::take(&mut self.asking) {
+            self.refresh_caps();
             self.read_link(now, tally)?;
             self.write_tor(now);
             // A worker that is short of time may have rung first.
@@ -269,11 +271,15 @@ impl Driver {
         if self.wire.sealed() > 0 {
             self.wire.write()?;
             self.end.engine.wrote(now, self.wire.is_full());
-            if let Some(lead) = &self.lead {
-                self.end.engine.set_caps(lead.caps());
-            }
         }
         Ok(())
+    }
+
+    /// Never between two ticks, where tor's data would decide when a new cap takes hold.
+    fn refresh_caps(&mut self) {
+        if let (Some(lead), false) = (&self.lead, self.end.engine.awaits_timer()) {
+            self.end.engine.set_caps(lead.caps());
+        }
     }
 
     fn read_link(&mut self, now: Duration, tally: &mut Tally) -> Result<(), LinkError> {

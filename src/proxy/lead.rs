@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sad_proto::defense::{Caps, Question};
 
 use super::driver::{Answer, Lead};
-use super::gate::Share;
+use super::gate::{Pass, Share};
 use super::holding::{Holding, Moved, Room};
 use super::ledger::Account;
 use super::oracle::Oracle;
@@ -16,6 +16,8 @@ pub struct BridgeLead {
     pub account: Account,
     /// The link has a whole tick for each answer, and no model's speed may shift that tick.
     pub is_paced: bool,
+    /// An evicted link keeps its place until its worker has closed its sockets.
+    pub _pass: Arc<Pass>,
 }
 
 impl Lead for BridgeLead {

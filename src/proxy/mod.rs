@@ -14,11 +14,11 @@ mod door;
 mod driver;
 #[cfg(feature = "bridge")]
 mod gate;
-mod holding;
 #[cfg(feature = "bridge")]
 mod hello_counts;
 #[cfg(feature = "bridge")]
 mod hello_queue;
+mod holding;
 #[cfg(feature = "bridge")]
 mod lead;
 #[cfg(feature = "bridge")]

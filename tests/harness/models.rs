@@ -77,11 +77,14 @@ pub fn write_steady(models: &Path, down: u16, up: u16) {
 pub fn write_broken(models: &Path, flaw: Flaw) {
     // Downstream cells are -1.
     write_submodel(models, &break_below_zero(flaw, "x", 30));
-    // A segment of 50 frames gives an observation whose sum is more than its length.
+    // With more than ten frames waiting to go down.
     write_paced(models, 100, 20, |inputs| {
+        const DOWN_QUEUE: usize = 6;
+        let mut weights = vec![0.0; inputs * 2];
+        weights[2 * DOWN_QUEUE] = -1.0;
         let mut graph = vec![
-            tensor("w", &[inputs, 2], &vec![-1.0; inputs * 2]),
-            tensor("b", &[2], &[inputs as f32; 2]),
+            tensor("w", &[inputs, 2], &weights),
+            tensor("b", &[2], &[10.0; 2]),
             node("Gemm", &["x", "w", "b"], "spare", &[]),
         ];
         graph.extend(break_below_zero(flaw, "spare", 2));

@@ -39,7 +39,8 @@ fn top_up(mut writer: &TcpStream, data: &[u8], sent: &mut usize) -> bool {
 
 fn assert_only_the_stalled_pay(profile: &str, is_upload: bool) {
     let host = BridgeHost::new();
-    models::write_steady(&host.models(), 4000, 4000);
+    let (down, up) = if is_upload { (400, 4000) } else { (4000, 400) };
+    models::write_steady(&host.models(), down, up);
     let bridge = host.start_after("ulimit -v 2000000", &format!("max-memory={MAX_MIB}MB"));
     let rig = Rig::around(host, bridge);
     let (mut near, mut far) = rig.link(profile);

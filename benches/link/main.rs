@@ -34,11 +34,11 @@ mod paths;
 #[cfg(target_os = "linux")]
 mod play;
 #[cfg(target_os = "linux")]
-mod rounds;
-#[cfg(target_os = "linux")]
 mod route;
 #[cfg(target_os = "linux")]
 mod soak;
+#[cfg(target_os = "linux")]
+mod stalls;
 #[cfg(target_os = "linux")]
 mod table;
 #[cfg(target_os = "linux")]
@@ -47,6 +47,8 @@ mod tap;
 mod timing;
 #[cfg(target_os = "linux")]
 mod trial;
+#[cfg(target_os = "linux")]
+mod users;
 #[cfg(target_os = "linux")]
 mod uses;
 
@@ -76,8 +78,11 @@ fn main() {
             Measure::Caps => caps::run(&args),
             Measure::Timing => timing::real_against_dummies(&args),
             Measure::Crowd => crowd::run(&args),
+            Measure::Cores => crowd::cores(&args),
+            Measure::Stalls => stalls::run(&args),
             Measure::Cost => cost::run(&args),
             Measure::Memory => memory::run(&args),
+            Measure::PageCost => cost::pages(&args),
             Measure::Scale => cost::idle_links(&args),
             Measure::Soak => soak::run(&args),
         }

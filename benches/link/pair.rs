@@ -73,8 +73,13 @@ impl Pair {
 
     /// The same, with more arguments on the bridge line.
     pub fn link_with(&self, via: SocketAddr, line: &str) -> Link {
+        self.link_from(self.socks, via, line)
+    }
+
+    /// The same, through the SOCKS port of any client.
+    pub fn link_from(&self, socks: SocketAddr, via: SocketAddr, line: &str) -> Link {
         let orport = self.orport.lock().unwrap();
-        let near = socks_connect(self.socks, via, &extended(&self.arguments, line));
+        let near = socks_connect(socks, via, &extended(&self.arguments, line));
         (
             near.unwrap_or_else(|_| panic!("{:#?}", self.client.lines())),
             accept(&orport),
@@ -85,7 +90,20 @@ impl Pair {
         address_of(&self.orport.lock().unwrap())
     }
 
-    fn cpu(&self) -> [f64; 2] {
+    /// Bytes that the bridge's open links have carried in both directions, by the kernel's count.
+    pub fn wire_bytes(&self) -> u64 {
+        let port = format!("sport = :{}", self.address.port());
+        let listing = Command::new("ss").args(["-Htin", &port]).output().unwrap();
+        let listing = String::from_utf8(listing.stdout).unwrap();
+        let fields = listing.split_whitespace().filter_map(|w| w.split_once(':'));
+        fields
+            .filter(|(name, _)| ["bytes_acked", "bytes_received"].contains(name))
+            .map(|(_, count)| count.parse::<u64>().unwrap())
+            .sum()
+    }
+
+    /// CPU seconds so far, of the bridge and of the client.
+    pub fn cpu(&self) -> [f64; 2] {
         [self.bridge.cpu(), self.client.cpu()]
     }
 

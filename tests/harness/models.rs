@@ -27,6 +27,22 @@ pub fn write_paper(models: &Path) {
     write_submodel(models, &[node("Neg", &["x"], "y", &[])]);
 }
 
+/// A `paper` model like it, whose size makes it most of a bridge's work.
+#[allow(dead_code, reason = "for the benchmark")]
+pub fn write_slow_paper(models: &Path) {
+    const WIDTH: usize = 1400;
+    let weights = |name, rows, columns| tensor(name, &[rows, columns], &vec![0.01; rows * columns]);
+    let graph = [
+        weights("a", 30, WIDTH),
+        weights("b", WIDTH, WIDTH),
+        weights("c", WIDTH, 30),
+        node("MatMul", &["x", "a"], "first", &[]),
+        node("MatMul", &["first", "b"], "second", &[]),
+        node("MatMul", &["second", "c"], "y", &[]),
+    ];
+    write_submodel(models, &graph);
+}
+
 /// A menu of one segment that stops soon after the data does. Its model is never asked.
 pub fn write_brief(models: &Path) {
     let table = "[[segments]]\nname = 'on'\ndown = 2000\nup = 400\nms = 250\nchoices = ['on']\n\
@@ -61,11 +77,14 @@ pub fn write_steady(models: &Path, down: u16, up: u16) {
 pub fn write_broken(models: &Path, flaw: Flaw) {
     // Downstream cells are -1.
     write_submodel(models, &break_below_zero(flaw, "x", 30));
-    // A segment of 50 frames gives an observation whose sum is more than its length.
+    // With more than ten frames waiting to go down.
     write_paced(models, 100, 20, |inputs| {
+        const DOWN_QUEUE: usize = 6;
+        let mut weights = vec![0.0; inputs * 2];
+        weights[2 * DOWN_QUEUE] = -1.0;
         let mut graph = vec![
-            tensor("w", &[inputs, 2], &vec![-1.0; inputs * 2]),
-            tensor("b", &[2], &[inputs as f32; 2]),
+            tensor("w", &[inputs, 2], &weights),
+            tensor("b", &[2], &[10.0; 2]),
             node("Gemm", &["x", "w", "b"], "spare", &[]),
         ];
         graph.extend(break_below_zero(flaw, "spare", 2));

@@ -11,6 +11,7 @@ mod floods;
 #[path = "../harness/mod.rs"]
 mod harness;
 mod limits;
+mod memory;
 mod menus;
 mod namespace;
 mod packets;

@@ -68,7 +68,7 @@ pub enum Measure {
     Consensus,
     /// Greedy clients under an operator's caps
     Caps,
-    /// Whether timing tells real frames from dummies
+    /// Whether timing tells real frames from dummies, on captured packets; needs root
     Timing,
     /// Many clients that load pages at once
     Crowd,
@@ -82,6 +82,6 @@ pub enum Measure {
     PageCost,
     /// Up to 8,000 links that do nothing
     Scale,
-    /// Mixed load under strace; needs $SAD_PT_ONNXRUNTIME
+    /// Mixed load on bad lines, with kills and strangers; needs root, strace and $SAD_PT_ONNXRUNTIME
     Soak,
 }

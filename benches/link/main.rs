@@ -10,6 +10,8 @@
 #[cfg(target_os = "linux")]
 mod args;
 #[cfg(target_os = "linux")]
+mod calls;
+#[cfg(target_os = "linux")]
 mod caps;
 #[cfg(target_os = "linux")]
 mod capture;

@@ -1,43 +1,59 @@
-//! Mixed load for a long time, with both ends under strace and ONNX Runtime loaded.
+//! Mixed load over bad lines for a long time, with both ends under strace and ONNX Runtime loaded.
 
-use std::collections::BTreeSet;
-use std::io::{Read, Write};
-use std::net::{Shutdown, SocketAddr};
+use std::collections::BTreeMap;
+use std::io::{ErrorKind, Read, Write};
+use std::net::{Shutdown, TcpStream};
 use std::path::Path;
 use std::time::Duration;
 use std::{env, fs, thread};
 
 use rand::seq::IndexedRandom;
+use sad_testnet::packets::{Line, Namespace, PacketPath};
 use socket2::SockRef;
 use tempfile::TempDir;
 
 use crate::args::Args;
-use crate::harness::{connect, eventually, managed};
-use crate::pair::{Pair, carry, in_parallel, pause, repeat_for, sad_pt};
+use crate::calls::unasked_calls;
+use crate::harness::{Transport, connect, eventually, managed};
+use crate::pair::{Link, Pair, carry, in_parallel, pause, repeat_for, sad_pt};
 use crate::table::table;
 
-const USERS: usize = 8;
+/// Each has three users.
+const PATHS: [Line; 7] = [
+    Line::CABLE,
+    Line::ADSL,
+    Line::THIN_ADSL,
+    Line::DEEP_BUFFER,
+    Line::MOBILE,
+    Line::SATELLITE,
+    Line::LOSSY,
+];
+/// Past the time for which a link outlasts a stall.
+const PATIENCE: Duration = Duration::from_secs(400);
 const SAMPLES: u64 = 6;
-const LINES: [&str; 4] = [
+const LINES: [&str; 6] = [
     "",
+    "level=light",
+    "level=strong",
     "profile=paper",
     "profile=paper injection-rate=1.0 max-rate=5Mbit",
     "profile=paper injection-rate=0.1 head-rate=0.1",
 ];
-/// Calls that take a path and change nothing, unless their flags say so.
-const LOOKING: [&str; 9] = [
-    "open",
-    "openat",
-    "access",
-    "stat",
-    "lstat",
-    "statx",
-    "statfs",
-    "newfstatat",
-    "readlink",
-];
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Fate {
+    Closed,
+    Reset,
+    Outage,
+    ClientKilled,
+    BridgeKilled,
+}
 
 pub fn run(args: &Args) {
+    Namespace::run(|namespace| soak(namespace, args))
+        .expect("a network namespace, which needs root and `ip`");
+}
+
+fn soak(namespace: &Namespace, args: &Args) {
     let library = env::var("SAD_PT_ONNXRUNTIME").expect("SAD_PT_ONNXRUNTIME names the library");
     let folder = TempDir::new().unwrap();
     let logs = ["bridge", "client"].map(|name| folder.path().join(name));
@@ -55,6 +71,16 @@ pub fn run(args: &Args) {
     pair.bridge.line_with("inference backend: cpu");
     let sockets = || [pair.bridge.sockets(), pair.client.sockets()];
     let idle = sockets();
+    // The first of each three cannot use BBR.
+    let paths: Vec<_> = (0..3 * PATHS.len())
+        .map(|user| {
+            let line = Line {
+                only_cubic: user % 3 == 0,
+                ..PATHS[user / 3]
+            };
+            PacketPath::open(namespace, line, user as u64).unwrap()
+        })
+        .collect();
 
     table("Minute | Bridge's MiB | Client's MiB | Bridge's sockets");
     let visits = thread::scope(|scope| {
@@ -70,15 +96,26 @@ pub fn run(args: &Args) {
                 );
             }
         });
-        in_parallel(0..USERS, |_| repeat_for(args.seconds, || visit(&pair))).concat()
+        in_parallel(&paths, |path| {
+            repeat_for(args.seconds, || visit(&pair, path))
+        })
+        .concat()
     });
-    let megabytes = visits.iter().sum::<usize>() / 1_000_000;
-    println!("\n{} links, {megabytes} MB checked.", visits.len());
+    let megabytes = visits.iter().map(|visit| visit.1).sum::<usize>() / 1_000_000;
+    let mut fates = BTreeMap::new();
+    visits
+        .iter()
+        .for_each(|visit| *fates.entry(visit.0).or_insert(0) += 1);
+    println!(
+        "\n{} links, {megabytes} MB checked: {fates:?}",
+        visits.len()
+    );
     eventually(|| (sockets() == idle).then_some(())).expect("sockets come back");
 
-    for (log, allowed) in logs.iter().zip([pair.orport(), pair.address]) {
+    let bridges = paths.iter().map(|path| path.to(pair.address)).collect();
+    for (log, allowed) in logs.iter().zip([vec![pair.orport()], bridges]) {
         let calls = fs::read_to_string(log).unwrap();
-        let unasked = unasked_calls(&calls, pair.state.path(), allowed);
+        let unasked = unasked_calls(&calls, pair.state.path(), &allowed);
         println!(
             "{} calls traced, {} not asked for.",
             calls.lines().count(),
@@ -91,62 +128,94 @@ pub fn run(args: &Args) {
     }
 }
 
-/// A stranger, and then one link from start to end. Returns the bytes checked.
-fn visit(pair: &Pair) -> usize {
-    let _ = connect(pair.address).write_all(&[7; 300]);
-    let line = LINES.choose(&mut rand::rng()).unwrap();
-    let (mut near, mut far) = pair.link_with(pair.address, line);
-    let mut checked = 0;
-    for _ in 0..rand::random_range(1..5) {
-        let (request, response) = (
-            rand::random_range(1..20_000),
-            rand::random_range(1..400_000),
-        );
-        carry(&near, &far, request);
-        carry(&far, &near, response);
-        checked += request + response;
-        pause(0.0..3.0);
+/// Two strangers, and then one link from start to end. Returns its fate and the bytes checked.
+fn visit(pair: &Pair, path: &PacketPath) -> (Fate, usize) {
+    use Fate::*;
+    let (bridge, rng) = (path.to(pair.address), &mut rand::rng());
+    let _ = connect(bridge).write_all(&[7; 300]);
+    let _silent = connect(bridge);
+    let line = LINES.choose(rng).unwrap();
+    let fates = [
+        Closed,
+        Closed,
+        Closed,
+        Closed,
+        Reset,
+        Reset,
+        Outage,
+        ClientKilled,
+        BridgeKilled,
+    ];
+    let fate = *fates.choose(rng).unwrap();
+    let (mut victim, mut spared) = (None, None);
+    let link = match fate {
+        ClientKilled => {
+            let mut client = managed(sad_pt(), Path::new(""));
+            let client = Transport::start(client.env("TOR_PT_CLIENT_TRANSPORTS", "sad"));
+            pair.link_from(victim.insert(client).socks_port(), bridge, line)
+        }
+        BridgeKilled => {
+            let own = Pair::sad("", "");
+            let link = own.link_with(path.to(own.address), line);
+            (victim, spared) = (Some(own.bridge), Some((own.client, own.state)));
+            link
+        }
+        _ => pair.link_with(bridge, line),
+    };
+    let checked = thread::scope(|scope| {
+        if fate == Outage {
+            scope.spawn(|| {
+                pause(0.0..5.0);
+                path.black_out(Duration::from_secs(rand::random_range(1..=60)));
+            });
+        }
+        exchange(&link)
+    });
+    let (near, mut far) = link;
+    match fate {
+        Closed | Outage => {
+            near.shutdown(Shutdown::Write).unwrap();
+            assert_eq!(far.read(&mut [0]).unwrap(), 0);
+        }
+        Reset => {
+            SockRef::from(&near)
+                .set_linger(Some(Duration::ZERO))
+                .unwrap();
+            drop(near);
+            assert_reset(&far);
+        }
+        ClientKilled | BridgeKilled => {
+            far.write_all(&[0; 50_000]).unwrap();
+            pause(0.0..1.0);
+            drop(victim);
+            [&near, &far].map(assert_reset);
+        }
     }
-    if rand::random() {
-        near.shutdown(Shutdown::Write).unwrap();
-    } else {
-        SockRef::from(&near)
-            .set_linger(Some(Duration::ZERO))
-            .unwrap();
-        far.write_all(&[0; 20_000]).unwrap();
-        near.read_exact(&mut [0]).unwrap();
-        drop(near);
-    }
-    assert_eq!(far.read(&mut [0]).unwrap(), 0);
-    checked
+    drop(spared);
+    (fate, checked)
 }
 
-/// What strace saw besides reading files, writing in `state`, listening and connecting to `peer`.
-fn unasked_calls<'a>(log: &'a str, state: &Path, peer: SocketAddr) -> BTreeSet<&'a str> {
-    let peer = format!(
-        "htons({}), sin_addr=inet_addr(\"{}\")",
-        peer.port(),
-        peer.ip()
-    );
-    // Each line starts with a thread's number.
-    let calls = log
-        .lines()
-        .filter_map(|line| line.split_once(' '))
-        .map(|(_, call)| call.trim());
-    let is_asked_for = |call: &&str| {
-        let writes = ["O_WRONLY", "O_RDWR", "O_CREAT"]
-            .iter()
-            .any(|flag| call.contains(flag));
-        let mut paths = call.split('"').skip(1).step_by(2);
-        match call.split('(').next().unwrap() {
-            _ if call.starts_with("<...") => true,
-            "execve" => paths.next() == sad_pt().to_str(),
-            "socket" => call.starts_with("socket(AF_INET, SOCK_STREAM"),
-            "bind" => call.contains("127.0.0.1"),
-            "connect" => call.contains(&peer),
-            name if LOOKING.contains(&name) && !writes => true,
-            _ => paths.all(|path| Path::new(path).starts_with(state)),
-        }
+fn exchange((near, far): &Link) -> usize {
+    for tor in [near, far] {
+        tor.set_read_timeout(Some(PATIENCE)).unwrap();
+    }
+    let round = |_| {
+        let (request, response) = (
+            rand::random_range(1..20_000),
+            rand::random_range(1..800_000),
+        );
+        carry(near, far, request);
+        carry(far, near, response);
+        pause(0.0..3.0);
+        request + response
     };
-    calls.filter(|call| !is_asked_for(call)).collect()
+    (0..rand::random_range(1..5)).map(round).sum()
+}
+
+/// Only zeros may still have been on their way.
+fn assert_reset(mut tor: &TcpStream) {
+    let mut rest = Vec::new();
+    let end = tor.read_to_end(&mut rest).map_err(|error| error.kind());
+    assert_eq!(end, Err(ErrorKind::ConnectionReset));
+    assert!(rest.iter().all(|&byte| byte == 0), "a wrong byte");
 }

@@ -86,7 +86,11 @@ impl Stream {
 
     /// Real frames that could go now.
     pub fn waiting(&self) -> usize {
-        self.queued.min(self.credit).div_ceil(MAX_PAYLOAD)
+        self.waiting_bytes().div_ceil(MAX_PAYLOAD)
+    }
+
+    pub fn waiting_bytes(&self) -> usize {
+        self.queued.min(self.credit)
     }
 
     /// Whether a close or overdue credit needs a frame even if no data does.
@@ -101,7 +105,7 @@ impl Stream {
 
     /// Sends a record with all the data that fits and may go. Returns how many frames were real.
     pub fn send(&mut self, control: Control, frames: usize, sink: Sink) -> usize {
-        let len = self.queued.min(self.credit).min(frames * MAX_PAYLOAD);
+        let len = self.waiting_bytes().min(frames * MAX_PAYLOAD);
         self.send_bytes(len, control, frames, sink);
         len.div_ceil(MAX_PAYLOAD)
     }

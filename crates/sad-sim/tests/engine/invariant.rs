@@ -143,7 +143,7 @@ fn ticks_are_off_the_beat_and_keep_their_rate() {
     while let Some(alarm) = bridge.alarm().filter(|alarm| alarm.by < end) {
         frames += ring(&mut bridge, alarm.by).unwrap().len();
         phases[(alarm.from.as_micros() % 1000 / 200) as usize] += 1;
-        slacks[(alarm.by - alarm.from).as_micros() as usize / 500] += 1;
+        slacks[(alarm.by - alarm.from).as_micros() as usize / 500 - 2] += 1;
     }
     assert!((127..=135).contains(&frames), "{frames}");
     assert!(

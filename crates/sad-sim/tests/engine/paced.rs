@@ -50,6 +50,22 @@ fn idle_frames_pass_alone_and_within_a_beat() {
     }
 }
 
+#[test]
+fn idle_cells_of_tls_1_2_pass_alone_too_and_from_then_on_all_look_alike() {
+    for mut engine in [client(PACED), bridge(PACED, Caps::default())] {
+        let mut second = 0;
+        let records = [536, 543, 100, 543, 544].map(|len| {
+            second += 2;
+            engine.push(len);
+            ring(&mut engine, Duration::from_secs(second)).unwrap();
+            let beat = engine.alarm().unwrap().by;
+            ring(&mut engine, beat).unwrap().len()
+        });
+        assert_eq!(records, [1, 2, 2, 2, 0]);
+        assert!(engine.awaits_timer(), "the last began no episode");
+    }
+}
+
 /// When the first frame leaves, after each of these writes on a link that is quiet by then.
 fn first_frames(mut engine: Engine, cells: usize, writes: &[Duration]) -> Vec<Duration> {
     let first_frame = |&write: &Duration| {

@@ -14,11 +14,15 @@ pub const QUEUE_FRAMES: usize = 1024;
 /// A lone frame leaves, and an episode begins, only on a grid of this step. A keystroke and its
 /// echo each wait for it.
 pub const BEAT: Duration = Duration::from_millis(100);
+/// A cell in a record of TLS 1.2, which is a little more than a frame holds.
+const LONGEST_CELL: usize = 543;
 
 pub struct Quiet {
     /// Random, so that the beats of a bridge's links, or of a simulated one, favour nothing.
     phase: Duration,
     awaited: Option<Duration>,
+    /// The frames that a lone cell takes. It never falls, so it tells nothing of a later one.
+    lone_frames: usize,
 }
 
 impl Quiet {
@@ -26,6 +30,7 @@ impl Quiet {
         Self {
             phase: BEAT.mul_f64(rng.random()),
             awaited: None,
+            lone_frames: 1,
         }
     }
 
@@ -57,10 +62,11 @@ impl Quiet {
             return false;
         }
         self.awaited = None;
-        if stream.waiting() > 1 || turn.link_full || !activity.is_lone(turn.now) {
+        if stream.waiting_bytes() > LONGEST_CELL || turn.link_full || !activity.is_lone(turn.now) {
             return true;
         }
-        stream.send(Control::None, 1, sink);
+        self.lone_frames = self.lone_frames.max(stream.waiting());
+        stream.send(Control::None, self.lone_frames, sink);
         activity.note(turn.now);
         false
     }

@@ -30,7 +30,7 @@ pub struct Args {
     /// The size of `crowd` or `stalls`; may be repeated
     #[arg(long)]
     pub clients: Vec<usize>,
-    /// Only the lines for packets whose names contain this
+    /// Only the lines for packets, or the streams of `stalls`, whose names contain this
     #[arg(long)]
     pub on: Vec<String>,
     /// Keep sad-pt to CUBIC on them, as where the kernel has no BBR

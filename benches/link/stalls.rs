@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use socket2::SockRef;
 
 use crate::args::Args;
-use crate::harness::{managed, proc_status};
+use crate::harness::{Transport, managed, proc_status};
 use crate::pair::{Link, Pair, carry, quantile, repeat_for, sad_pt};
 use crate::table::table;
 
@@ -21,15 +21,17 @@ pub fn run(args: &Args) {
         "Unread | Profile | Closed | Seconds | Bridge's most MiB: resident, in its sockets | \
          An honest client's loads | Their seconds: median, most",
     );
-    for (is_upload, usual) in [(true, 1000), (false, 3000)] {
-        for line in ["profile=paced", "profile=paper"] {
+    for (streams, usual) in [("uploads", 1000), ("downloads", 3000)] {
+        if args.on.is_empty() || args.on.iter().any(|on| streams.contains(on)) {
             let count = args.clients.first().copied().unwrap_or(usual);
-            measure(args, is_upload, count, line);
+            for line in ["profile=paced", "profile=paper"] {
+                measure(args, streams, count, line);
+            }
         }
     }
 }
 
-fn measure(args: &Args, is_upload: bool, count: usize, line: &str) {
+fn measure(args: &Args, streams: &str, count: usize, line: &str) {
     let mut limits = ["2000000", "unlimited"].into_iter();
     let limited = |state: &Path| {
         let mut shell = managed("sh", state);
@@ -39,8 +41,12 @@ fn measure(args: &Args, is_upload: bool, count: usize, line: &str) {
     };
     let pair = Pair::start(limited, "sad", &args.options, line);
     let crowd = (0..count).map(|_| pair.link(pair.address));
-    let mut crowd: Vec<_> = crowd.map(|link| oriented(link, is_upload)).collect();
-    let (near, far) = pair.link(pair.address);
+    let mut crowd: Vec<_> = crowd
+        .map(|link| oriented(link, streams == "uploads"))
+        .collect();
+    let mut honest = managed(sad_pt(), Path::new(""));
+    let honest = Transport::start(honest.env("TOR_PT_CLIENT_TRANSPORTS", "sad"));
+    let (near, far) = pair.link_from(honest.socks_port(), pair.address, "");
     let (start, mut in_sockets) = (Instant::now(), 0.0_f64);
     let mut loads = Vec::new();
     thread::scope(|scope| {
@@ -57,8 +63,7 @@ fn measure(args: &Args, is_upload: bool, count: usize, line: &str) {
         }
     });
     println!(
-        "| {count} {} | {line} | {} | {:.0} | {:.0}, {in_sockets:.0} | {} | {:.2}, {:.2} |",
-        if is_upload { "uploads" } else { "downloads" },
+        "| {count} {streams} | {line} | {} | {:.0} | {:.0}, {in_sockets:.0} | {} | {:.2}, {:.2} |",
         count - crowd.len(),
         start.elapsed().as_secs_f64(),
         proc_status(format!("/proc/{}", pair.bridge.child.id()), "VmHWM:") / 1024.0,

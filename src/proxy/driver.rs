@@ -51,6 +51,7 @@ pub trait Lead: Send {
     fn hold(&mut self, holding: Holding);
 
     /// Once a second while memory is short: whether the link must close.
+    #[cfg(feature = "bridge")]
     fn must_close(&mut self, moved: Moved) -> bool;
 }
 

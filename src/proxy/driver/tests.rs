@@ -31,6 +31,7 @@ impl Lead for HungModel {
 
     fn hold(&mut self, _: Holding) {}
 
+    #[cfg(feature = "bridge")]
     fn must_close(&mut self, _: Moved) -> bool {
         false
     }

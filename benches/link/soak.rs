@@ -188,7 +188,7 @@ fn visit(pair: &Pair, path: &PacketPath) -> (Fate, usize) {
             far.write_all(&[0; 50_000]).unwrap();
             pause(0.0..1.0);
             drop(victim);
-            [&near, &far].map(assert_reset);
+            [&near, &far].into_iter().for_each(assert_reset);
         }
     }
     drop(spared);

@@ -138,15 +138,19 @@ fn measure(args: &Args, clients: usize) {
 /// The link's own jitter counts as lateness, and a tick that shares its write or is skipped counts too.
 fn lateness(writes: &[StampedRead]) -> Vec<f64> {
     let tick = TICK.as_secs_f64();
-    let mut times: Vec<f64> = Vec::new();
+    // Each tick's time, and how long it waited for the later ones in its write.
+    let mut ticks: Vec<(f64, f64)> = Vec::new();
     for &(time, len) in writes {
-        let passed = times.last().map_or(0.0, |last| (time - last) / tick);
-        let ticks = len.div_ceil(FRAME_LEN).max(passed as usize);
-        times.extend(std::iter::repeat_n(time, ticks));
+        let passed = ticks.last().map_or(0.0, |(last, _)| (time - last) / tick);
+        let count = len.div_ceil(FRAME_LEN).max(passed as usize);
+        ticks.extend((0..count).rev().map(|later| (time, later as f64 * tick)));
     }
-    let against = |five: &[f64], back: usize| five[4] - five[4 - back] - back as f64 * tick;
-    let late = |five| (1..=4).map(|back| against(five, back)).fold(0.0, f64::max);
-    times.windows(5).map(late).collect()
+    let late = |five: &[(f64, f64)]| {
+        let (time, waited) = five[4];
+        let against = |back: usize| time - five[4 - back].0 - back as f64 * tick;
+        (1..=4).map(against).fold(waited, f64::max)
+    };
+    ticks.windows(5).map(late).collect()
 }
 
 /// The clients and both tors need the same cores, so only a bridge with more work shows its gain.

@@ -50,7 +50,7 @@ pub enum Measure {
     Visits,
     /// 100 MB each way at 50 Mbit/s
     Bulk,
-    /// A typical page on fast, slow and distant links
+    /// A typical page on near and distant links
     Pages,
     /// tor's idle frames
     Idle,

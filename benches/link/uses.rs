@@ -1,6 +1,5 @@
 //! What people do on a link: what it costs on sockets, and how near the simulator comes.
 
-use std::num::NonZeroU32;
 use std::time::Duration;
 
 use sad_sim::{Company, Comparison, LogNormal, Page, Runs, Spreads, Usage, choose_pages, pages};
@@ -90,12 +89,8 @@ pub fn visits(args: &Args) {
 }
 
 pub fn pages(args: &Args) {
-    let thin = Shape {
-        kbit: NonZeroU32::new(1000),
-        ..FAST
-    };
-    let (queue, delay) = (Duration::from_secs(10), Duration::from_millis(150));
-    let shapes = [FAST, thin, Shape { queue, ..thin }, Shape { delay, ..FAST }];
+    let delay = Duration::from_millis(150);
+    let shapes = [FAST, Shape { delay, ..FAST }];
     let named = shapes.map(|shape| {
         let name = format!(
             "A typical page: {} Mbit/s, {} ms round trip, {} ms queue",

@@ -24,6 +24,7 @@ mod lead;
 #[cfg(feature = "bridge")]
 mod ledger;
 mod link_error;
+mod loss;
 mod mutex;
 mod net;
 #[cfg(feature = "bridge")]

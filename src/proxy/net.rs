@@ -100,9 +100,6 @@ pub fn tune_link(link: &TcpStream) -> io::Result<()> {
     // Sandboxes that emulate Linux may lack this. The engine also watches acknowledgements.
     #[cfg(any(target_os = "linux", target_os = "android"))]
     let _ = socket.set_tcp_notsent_lowat(8 * 1024);
-    // A link finds the path's rate itself, and CUBIC would take random loss for a full path.
-    #[cfg(target_os = "linux")]
-    let _ = socket.set_tcp_congestion(b"bbr");
     Ok(())
 }
 

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::io;
 
 use super::link_error::LinkError;
+use super::loss::LossWatch;
 use super::socket::Socket;
 use sad_proto::defense::{Header, Violation};
 use sad_proto::link::{FRAME_LEN, Opener, Session, record_len};
@@ -31,6 +32,7 @@ pub struct Wire {
     unsent: Vec<u8>,
     /// Records sealed for the next write.
     batch: Option<Vec<u8>>,
+    loss: LossWatch,
 }
 
 impl Wire {
@@ -41,6 +43,7 @@ impl Wire {
             partial: Vec::new(),
             unsent: Vec::new(),
             batch: None,
+            loss: LossWatch::default(),
         }
     }
 
@@ -85,6 +88,7 @@ impl Wire {
         if let Some(mut batch) = self.batch.take() {
             let sent = self.socket.write(&batch)?;
             self.unsent.extend_from_slice(&batch[sent..]);
+            self.loss.count(&self.socket.stream, batch.len());
             batch.clear();
             OUTGOING.set(batch);
         }

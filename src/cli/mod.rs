@@ -17,6 +17,7 @@ mod simulate;
 mod status;
 #[cfg(all(unix, feature = "tools"))]
 mod testnet;
+mod tor;
 
 pub use commands::main;
 #[cfg(feature = "bridge")]

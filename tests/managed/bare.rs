@@ -89,7 +89,10 @@ fn it_names_the_feature_for_whatever_it_lacks() {
     for (arguments, feature) in [
         (&["check"][..], "bridge"),
         (&["check", "--config", &config], "bridge"),
-        (&["check", "--torrc", &torrc], "bridge"),
+        (
+            &["check", "--torrc", &torrc, "--tor", RECORDED_TOR],
+            "bridge",
+        ),
         (&["bridge-line"], "bridge"),
         (&["simulate", "in.npz", "out.npz"], "tools"),
         (&["demo", "--help"], "tools"),

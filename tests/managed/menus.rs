@@ -113,7 +113,13 @@ fn check_prints_each_bound_and_passes_a_custom_folder_with_a_note() {
     std::fs::write(&torrc, format!("UseBridges 1\n{plugin}\nBridge {line}\n")).unwrap();
     for arguments in [
         &["check", &line][..],
-        &["check", "--torrc", torrc.to_str().unwrap()],
+        &[
+            "check",
+            "--torrc",
+            torrc.to_str().unwrap(),
+            "--tor",
+            RECORDED_TOR,
+        ],
     ] {
         let (passed, text) = run(arguments);
         assert!(passed && text.contains("no promise"), "{text}");

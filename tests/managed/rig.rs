@@ -16,6 +16,8 @@ use tempfile::TempDir;
 
 use crate::harness::*;
 
+/// For `check --tor`.
+pub const RECORDED_TOR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/harness/recorded-tor");
 /// No arguments: the default profile, `paced`, with the shipped model.
 pub const PACED: &str = "";
 /// For [`BridgeHost::brief`]. The shipped menus pad for 30 s, which a link's end must wait out.

@@ -5,12 +5,17 @@ mod bridge;
 mod client;
 #[cfg(not(feature = "bridge"))]
 mod no_bridge;
+mod plugin;
+#[cfg(feature = "bridge")]
+mod ports;
 mod report;
 mod roles;
 mod service;
 #[cfg(feature = "bridge")]
 mod settings;
+mod slips;
 mod torrc;
+mod uncounted;
 
 use std::error::Error;
 use std::io::{self, Write};
@@ -22,8 +27,6 @@ use crate::pt::target::Target;
 #[cfg(not(feature = "bridge"))]
 use no_bridge::{self as bridge, self as settings};
 use report::Report;
-use service::Service;
-use torrc::Torrc;
 
 /// The flags of `sad-pt check`. With none it checks the embedded models and the backend.
 #[derive(clap::Args)]
@@ -33,9 +36,8 @@ pub struct Args {
     /// Reach the bridge through this proxy, such as socks5://127.0.0.1:1080
     #[arg(long, value_name = "URL", requires = "words")]
     proxy: Option<String>,
-    /// A client's or a bridge's torrc; this connects to nothing
-    #[arg(long, value_name = "FILE")]
-    torrc: Option<PathBuf>,
+    #[command(flatten)]
+    torrc: torrc::TorrcArgs,
     /// A bridge's settings file
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -62,11 +64,10 @@ pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
             Err(error) => report.problem(error),
         }
         client::check_profile(line, &mut report);
+        client::doubt_fingerprint(line, &mut report);
     }
-    if let Some(path) = &args.torrc {
-        roles::check(&Torrc::read(path)?, &Service::reading(path), &mut report);
-    }
-    if args.config.is_some() || line.is_none() && args.torrc.is_none() {
+    args.torrc.check(&mut report);
+    if args.config.is_some() || line.is_none() && args.torrc.torrc.is_none() {
         settings::check_file(args.config.as_deref(), &mut report);
     }
     write!(io::stdout(), "{report}")?;

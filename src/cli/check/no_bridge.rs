@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::report::Report;
 use super::service::Service;
-use super::torrc::Torrc;
+use crate::cli::tor::Config;
 use crate::feature::MissingFeature;
 
-pub(super) fn check(_: &Torrc, _: &Service, report: &mut Report) {
+pub(super) fn check(_: &Config, _: &Service, report: &mut Report) {
     report.problem(MissingFeature {
         task: "checking a bridge's torrc",
         feature: "bridge",

@@ -18,6 +18,11 @@ impl Report {
         self.add("note", text);
     }
 
+    /// Something that matters, and that we have no way to try.
+    pub fn unverified(&mut self, text: impl fmt::Display) {
+        self.add("unsure", format_args!("not verified: {text}"));
+    }
+
     pub fn problem(&mut self, text: impl fmt::Display) {
         self.problems += 1;
         self.add("PROBLEM", text);

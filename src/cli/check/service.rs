@@ -5,7 +5,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const TORRC_FOLDER: &str = "/etc/tor";
+use crate::cli::tor::{Layout, Starter};
+
 /// Hidden by `ProtectHome` and `PrivateTmp` in tor's unit.
 const HIDDEN: [&str; 5] = ["/home", "/root", "/run/user", "/tmp", "/var/tmp"];
 const PROFILE: &str = "/etc/apparmor.d/system_tor";
@@ -22,18 +23,16 @@ pub(super) struct Service {
 }
 
 impl Service {
-    /// Only a torrc in the system's folder is taken to be the service's.
-    pub fn reading(torrc: &Path) -> Self {
-        match std::path::absolute(torrc) {
-            Ok(path) if path.starts_with(TORRC_FOLDER) => Self::installed_under(Path::new("/")),
-            _ => Self::default(),
-        }
+    pub fn of(layout: &Layout) -> Self {
+        Self::under(Path::new("/"), &layout.starter)
     }
 
-    fn installed_under(root: &Path) -> Self {
+    fn under(root: &Path, starter: &Starter) -> Self {
         let at = |path: &str| root.join(path.trim_start_matches('/'));
-        let hardened = at("/run/systemd/system").exists();
+        let hardened = matches!(starter, Starter::Service | Starter::Instance(_))
+            && at("/run/systemd/system").exists();
         let enforced = hardened
+            && *starter == Starter::Service
             && fs::read_to_string(at("/sys/module/apparmor/parameters/enabled"))
                 .is_ok_and(|enabled| enabled.trim() == "Y")
             && at("/etc/apparmor.d/disable/system_tor")
@@ -141,6 +140,10 @@ mod tests {
     const LOCAL: &str = "etc/apparmor.d/local/system_tor";
 
     fn obstacle(program: &str, changes: &[(&str, &str)]) -> Option<String> {
+        service(&Starter::Service, changes).obstacle(Path::new(program))
+    }
+
+    fn service(starter: &Starter, changes: &[(&str, &str)]) -> Service {
         let root = tempfile::tempdir().unwrap();
         let debian = [
             ("run/systemd/system/unit", ""),
@@ -155,7 +158,14 @@ mod tests {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, text).unwrap();
         }
-        Service::installed_under(root.path()).obstacle(Path::new(program))
+        Service::under(root.path(), starter)
+    }
+
+    #[test]
+    fn an_instance_needs_no_rule_and_still_sees_no_home() {
+        let instance = service(&Starter::Instance("two".into()), &[]);
+        assert_eq!(instance.obstacle(Path::new(PROGRAM)), None);
+        assert!(instance.obstacle(Path::new("/home/ada/sad-pt")).is_some());
     }
 
     #[test]
@@ -206,7 +216,7 @@ mod tests {
         let program = "/home/ada/.cargo/bin/sad-pt";
         assert!(obstacle(program, &[]).unwrap().contains("cannot see /home"));
         assert!(obstacle("sad-pt", &[]).unwrap().contains("another folder"));
-        let own_tor = Service::reading(Path::new("/home/ada/torrc"));
+        let own_tor = service(&Starter::Unknown, &[]);
         assert_eq!(own_tor.obstacle(Path::new(program)), None);
     }
 }

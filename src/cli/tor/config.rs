@@ -1,9 +1,8 @@
 //! What tor answered: its options, its warnings, and the files that it read.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Layout;
+use super::{Layout, Line};
 use crate::pt::TRANSPORT;
 
 /// The options that we set aside in asking, whose values only a search can give.
@@ -20,18 +19,11 @@ pub(in crate::cli) struct Config {
     lines: Vec<Line>,
 }
 
-/// A line of a file, for naming places. What it means is for tor to say.
-struct Line {
-    place: String,
-    name: String,
-    rest: String,
-}
-
 impl Config {
     /// From the output of `--verify-config` and of `--dump-config full`.
     pub fn new(log: &str, dump: &str, layout: &Layout) -> Self {
         let files = files_read(log, layout.folder.as_deref());
-        let lines: Vec<Line> = files.iter().flat_map(|file| lines_of(file)).collect();
+        let lines = Line::all_in(&files);
         let dumped = (dump.lines().filter_map(|line| line.split_once(' ')))
             .filter(|(name, _)| !HIDDEN.contains(name));
         let searched = HIDDEN.into_iter().filter_map(|name| {
@@ -86,17 +78,8 @@ impl Config {
         best.map_or(name, |line| &line.place).into()
     }
 
-    /// `FILE, line N` of the last line that seems to say `name value`, in force or not.
-    pub fn place_of_text(&self, name: &str, value: &str) -> Option<&str> {
-        let line = self
-            .written(name)
-            .filter(|line| line.rest == value)
-            .last()?;
-        Some(&line.place)
-    }
-
-    /// tor also takes the start of a name for it.
-    fn written(&self, name: &str) -> impl Iterator<Item = &Line> {
+    /// The lines that seem to set an option, in force or not. tor also takes the start of a name.
+    pub fn written(&self, name: &str) -> impl Iterator<Item = &Line> {
         let name = name.to_ascii_lowercase();
         let is_other = |start: &str| {
             self.options
@@ -107,21 +90,6 @@ impl Config {
             line.name == name || name.starts_with(&line.name) && !is_other(&line.name)
         })
     }
-}
-
-fn lines_of(file: &Path) -> Vec<Line> {
-    let bytes = fs::read(file).unwrap_or_default();
-    let text = String::from_utf8_lossy(&bytes);
-    let lines = text.lines().zip(1..).filter_map(|(line, number)| {
-        let line = line.split('#').next()?.trim_ascii().trim_start_matches('+');
-        let (name, rest) = line.split_once([' ', '\t']).unwrap_or((line, ""));
-        (!name.is_empty()).then(|| Line {
-            place: format!("{}, line {number}", file.display()),
-            name: name.to_ascii_lowercase(),
-            rest: rest.trim_ascii().into(),
-        })
-    });
-    lines.collect()
 }
 
 pub(super) fn warnings(log: &str) -> Vec<String> {
@@ -182,7 +150,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let torrc = folder.path().join("torrc");
         let text = "DataDirectory /data # mine\nBridge a 1\n+bridge  a  2\nUseBridg 1\n";
-        fs::write(&torrc, text).unwrap();
+        std::fs::write(&torrc, text).unwrap();
         let log = format!(
             "Jan 02 15:40:49.553 [notice] Read configuration file \"{}\".\n\
              Jan 02 15:40:49.554 [warn] The abbreviation 'UseBridg' is deprecated.\n\

@@ -2,6 +2,7 @@
 
 mod config;
 mod layout;
+mod line;
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use std::{env, fmt, thread};
 
 pub(super) use config::Config;
 pub(super) use layout::{Layout, Starter};
+pub(super) use line::Line;
 
 /// tor looks up the host names in a torrc, which can be slow.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -82,7 +82,10 @@ fn envelope(input: &mut Unstructured) -> Result<()> {
         seal(0, length.to_be_bytes().into()),
         seal(1, message.clone()),
     ];
-    if let Some(opened) = unseal(hello_unsealer(&KEY), &edited(wire.concat(), input)?) {
+    if let Some(opened) = unseal(
+        hello_unsealer(&[*KEY.public()]),
+        &edited(wire.concat(), input)?,
+    ) {
         assert_eq!(opened, message);
     }
     Ok(())
@@ -127,7 +130,7 @@ fn reply(input: &mut Unstructured) -> Result<()> {
         .local_private_key(&*SECRET)
         .and_then(Builder::build_responder);
     let mut bridge = bridge.expect("a bridge");
-    let hello = unseal(hello_unsealer(&KEY), &hello).expect("an envelope");
+    let hello = unseal(hello_unsealer(&[*KEY.public()]), &hello).expect("an envelope");
     bridge
         .read_message(&hello, &mut [0; 2048])
         .expect("authentic");

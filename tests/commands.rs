@@ -92,6 +92,21 @@ async fn both_ends_report(network: &Network, bridge: &BridgeNode) {
     }
 }
 
+async fn a_tor_with_the_old_line_connects_after_a_rotation(network: &Network, bridge: &BridgeNode) {
+    let (folder, old) = (bridge.folder(), bridge.line());
+    run(folder, &["rotate-key", "--keep", "1h", "--data-dir", "."])
+        .await
+        .expect("a new key");
+    let new = run(folder, &["bridge-line", "--data-dir", "."])
+        .await
+        .expect("a line");
+    assert!(!new.contains(&*old) && bridge.line() == old);
+    run(folder, &["check", &new]).await.expect("a handshake");
+    let access = Access::Sad(Profile::default());
+    let client = network.add_client(bridge, access, Duration::ZERO).await;
+    client.expect("a client");
+}
+
 #[tokio::test]
 #[ignore = "needs tor; scripts/test runs it"]
 async fn real_tor_bridge_and_client_answer_the_commands() {
@@ -105,4 +120,5 @@ async fn real_tor_bridge_and_client_answer_the_commands() {
         check_names_each_cause(&bridge),
         both_ends_report(&network, &bridge),
     );
+    a_tor_with_the_old_line_connects_after_a_rotation(&network, &bridge).await;
 }

@@ -13,12 +13,14 @@ use qrcode::render::unicode::Dense1x2;
 
 use super::ProfileArgs;
 use super::pasted::FullLine;
+use crate::managed::key_file;
 use crate::proxy::{is_private, own_address};
 use crate::pt::TRANSPORT;
 use crate::pt::state::TOR_DATA_DIRECTORY;
 use sad_proto::defense::Profile;
 
-const TEMPLATE: &str = "pt_state/sad_bridgeline.txt";
+pub(super) const TEMPLATE: &str = "pt_state/sad_bridgeline.txt";
+pub(super) const KEY: &str = "pt_state/sad_key";
 /// tor empties this file each time that it starts.
 const LOCK: &str = "lock";
 /// How long tor may take to start the transport, and then to write down its own address.
@@ -62,7 +64,14 @@ pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
             thread::sleep(Duration::from_millis(200));
         }
     }
-    let line = assemble(&args.data_dir, args.address, own_address().ok(), profile)?;
+    let mut line = assemble(&args.data_dir, args.address, own_address().ok(), profile)?;
+    if let Some(rotated) = after_rotation(&line, &args.data_dir) {
+        line = rotated;
+        writeln!(
+            io::stderr(),
+            "The bridge has not taken up this new key yet; restart tor."
+        )?;
+    }
     if Stage::of(&args.data_dir) == Stage::NotStarted {
         writeln!(
             io::stderr(),
@@ -120,6 +129,26 @@ impl Stage {
     }
 }
 
+/// For a file in tor's DataDirectory that cannot be read.
+pub(super) fn remedy(error: &io::Error) -> &'static str {
+    match error.kind() {
+        io::ErrorKind::PermissionDenied => "run this with sudo",
+        _ => {
+            "start the bridge first and see tor's log, or name tor's DataDirectory with --data-dir"
+        }
+    }
+}
+
+/// The line with the key file's key, if the bridge has not seen that one yet.
+fn after_rotation(line: &FullLine, folder: &Path) -> Option<FullLine> {
+    let (old, new) = (
+        line.arguments.key,
+        *key_file::load(&folder.join(KEY)).ok()?.public(),
+    );
+    let text = line.to_string().replace(&old.encode(), &new.encode());
+    FullLine::from_torrc(&text).ok().filter(|_| new != old)
+}
+
 fn assemble(
     folder: &Path,
     address: Option<(IpAddr, Option<u16>)>,
@@ -129,10 +158,7 @@ fn assemble(
     let read = |name: &str| {
         let path = folder.join(name);
         fs::read_to_string(&path).map_err(|error| {
-            let remedy = match error.kind() {
-                io::ErrorKind::PermissionDenied => "run this with sudo",
-                _ => "start the bridge first and see tor's log, or name tor's DataDirectory with --data-dir",
-            };
+            let remedy = remedy(&error);
             format!("cannot read {}: {error}; {remedy}", path.display())
         })
     };

@@ -10,6 +10,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 #[cfg(feature = "arti")]
 use super::connect;
+#[cfg(feature = "bridge")]
+use super::rotate_key;
 #[cfg(feature = "tools")]
 use super::simulate;
 #[cfg(feature = "bridge")]
@@ -34,6 +36,9 @@ enum Command {
     /// Print this bridge's line for its users
     #[cfg(feature = "bridge")]
     BridgeLine(bridge_line::Args),
+    /// Give this bridge a new key, and keep the old line working for a time
+    #[cfg(feature = "bridge")]
+    RotateKey(rotate_key::Args),
     /// Show the running transport's totals
     Status(status::Args),
     /// Open a local SOCKS port into Tor through a bridge, with no tor installed
@@ -70,6 +75,8 @@ pub fn main() -> ExitCode {
         Some(Command::Check(args)) => check::run(args),
         #[cfg(feature = "bridge")]
         Some(Command::BridgeLine(args)) => bridge_line::run(args),
+        #[cfg(feature = "bridge")]
+        Some(Command::RotateKey(args)) => rotate_key::run(args),
         Some(Command::Status(args)) => status::run(args),
         #[cfg(feature = "arti")]
         Some(Command::Connect(args)) => connect::run(args),
@@ -104,7 +111,7 @@ fn left_out(error: &clap::Error) -> Option<MissingFeature> {
         return None;
     };
     let feature = match name.as_str() {
-        "bridge-line" | "infer" => "bridge",
+        "bridge-line" | "rotate-key" | "infer" => "bridge",
         "connect" => "arti",
         "simulate" => "tools",
         "demo" | "testnet" if cfg!(unix) => "tools",

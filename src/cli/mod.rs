@@ -14,6 +14,8 @@ mod manual;
 mod pasted;
 #[cfg(feature = "bridge")]
 mod profile_args;
+#[cfg(feature = "bridge")]
+mod rotate_key;
 #[cfg(feature = "tools")]
 mod simulate;
 mod status;

@@ -2,8 +2,10 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
-use super::key_file::{self, KeyFileError};
+use super::key_file::KeyFileError;
+use super::key_keeper::KeyKeeper;
 use crate::proxy::{self, bridge::BridgeProxy};
 use crate::pt::TRANSPORT;
 use crate::pt::env::{BridgeEnvironment, OrPort, Outbound};
@@ -52,19 +54,22 @@ pub fn start(
         tracing::warn!("{notice}");
     }
     let state = StateFolder::open(&state).map_err(StartError::State)?;
-    let key = key_file::load_or_create(&state)?;
+    let keeper = KeyKeeper::open(state.clone())?;
+    let keys = Arc::clone(&keeper.ring);
     let listener = proxy::listen(listen).map_err(|cause| StartError::Listen {
         port: listen.port(),
         cause,
     })?;
-    let (address, public) = (listener.local_addr()?, *key.public());
+    let (address, public) = (listener.local_addr()?, *keys.current().public());
     warn_of_doubtful_addresses(listen, &tor);
     write_bridge_line(&state, address, &public);
+    let folder = state.clone();
+    tokio::spawn(keeper.follow(move |key| write_bridge_line(&folder, address, key)));
     tokio::spawn(status::publish(
         state.clone(),
         Some(models.backend().to_string()),
     ));
-    let bridge = BridgeProxy::new(key, models, &settings, state, tor, outbound)?;
+    let bridge = BridgeProxy::new(keys, models, &settings, state, tor, outbound)?;
     tokio::spawn(bridge.serve(listener, running));
     Ok((address, public))
 }

@@ -3,9 +3,15 @@
 #[cfg(feature = "bridge")]
 mod bridge;
 #[cfg(feature = "bridge")]
-mod key_file;
+pub(crate) mod key_file;
+#[cfg(feature = "bridge")]
+mod key_keeper;
 #[cfg(not(feature = "bridge"))]
 mod no_bridge;
+#[cfg(feature = "bridge")]
+mod old_keys;
+#[cfg(feature = "bridge")]
+pub(crate) mod rotation;
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};

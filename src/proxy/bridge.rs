@@ -13,6 +13,7 @@ use tokio::time::timeout;
 use super::door::{Agreement, Door};
 use super::driver::Driver;
 use super::gate::Pass;
+use super::key_ring::KeyRing;
 use super::lead::BridgeLead;
 use super::ledger::Ledger;
 use super::link_error::LinkError;
@@ -28,7 +29,6 @@ use crate::settings::BridgeSettings;
 use crate::status::TOTALS;
 use sad_infer::Models;
 use sad_proto::defense::{Engine, Plan, Violation};
-use sad_proto::link::SecretKey;
 
 /// For tor to take a client.
 const TOR_TIMEOUT: Duration = Duration::from_secs(10);
@@ -46,7 +46,7 @@ pub struct BridgeProxy {
 impl BridgeProxy {
     /// Opens the replay filter. Threads start when links need them.
     pub fn new(
-        key: SecretKey,
+        keys: Arc<KeyRing>,
         models: Models,
         settings: &BridgeSettings,
         state: StateFolder,
@@ -58,7 +58,7 @@ impl BridgeProxy {
         let watchdog = Watchdog::new(Arc::clone(&oracle));
         let cores = available_parallelism().map_or(1, usize::from);
         Ok(Self {
-            door: Door::new(key, models, settings, state),
+            door: Door::new(keys, models, settings, state),
             oracle,
             ledger: Ledger::new(settings.max_memory),
             tor,

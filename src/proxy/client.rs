@@ -102,7 +102,8 @@ impl Route {
             .write_all(&hello)
             .await
             .map_err(DialError::Unreachable)?;
-        let reply = net::read_envelope(&mut socket, handshake.reply_unsealer());
+        let mut unsealer = handshake.reply_unsealer();
+        let reply = net::read_envelope(&mut socket, &mut unsealer);
         let Ok(Ok(reply)) = timeout(REPLY_TIMEOUT, reply).await else {
             return Err(DialError::Silent);
         };

@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
@@ -9,6 +10,7 @@ use tokio::task::spawn_blocking;
 use super::gate::{Gate, Origin};
 use super::hello_counts::HelloCounts;
 use super::hello_queue::HelloQueue;
+use super::key_ring::KeyRing;
 use super::lock;
 use super::replay_store::ReplayStore;
 use crate::clock;
@@ -16,7 +18,7 @@ use crate::pt::state::StateFolder;
 use crate::status::TOTALS;
 use sad_infer::Models;
 use sad_proto::defense::{Caps, Plan};
-use sad_proto::link::{Hello, Refusal, Rejection, SecretKey, Session, Terms};
+use sad_proto::link::{Hello, PublicKey, Refusal, Rejection, Session, Terms};
 
 /// Hellos that share one wait for the disk.
 const BATCH: usize = 64;
@@ -24,7 +26,7 @@ const BATCH: usize = 64;
 const MAX_HELLOS: u32 = 4096;
 
 pub struct Desk {
-    pub key: SecretKey,
+    pub keys: Arc<KeyRing>,
     models: Models,
     caps: Caps,
     gate: Arc<Gate>,
@@ -34,6 +36,8 @@ pub struct Desk {
 }
 
 struct Job {
+    /// The key that the hello was wrapped for.
+    bridge: PublicKey,
     message: Vec<u8>,
     origin: Origin,
     reply: oneshot::Sender<Reply>,
@@ -48,7 +52,7 @@ pub struct Reply {
 impl Desk {
     /// Opens the replay filter.
     pub fn new(
-        key: SecretKey,
+        keys: Arc<KeyRing>,
         models: Models,
         caps: Caps,
         gate: Arc<Gate>,
@@ -56,7 +60,7 @@ impl Desk {
     ) -> Arc<Self> {
         let now = clock::minute();
         Arc::new(Self {
-            key,
+            keys,
             models,
             caps,
             gate,
@@ -66,9 +70,15 @@ impl Desk {
     }
 
     /// The reply to an unwrapped hello, unless it must meet silence.
-    pub async fn reply_to(self: &Arc<Self>, message: Vec<u8>, origin: Origin) -> Option<Reply> {
+    pub async fn reply_to(
+        self: &Arc<Self>,
+        bridge: PublicKey,
+        message: Vec<u8>,
+        origin: Origin,
+    ) -> Option<Reply> {
         let (reply, replied) = oneshot::channel();
         let job = Job {
+            bridge,
             message,
             origin,
             reply,
@@ -98,8 +108,9 @@ impl Desk {
         let (stamps, hellos): (Vec<_>, Vec<_>) = jobs
             .into_iter()
             .filter_map(|job| {
+                let key = self.keys.secret(&job.bridge, Instant::now())?;
                 let sent = count_hello(counts, job.origin)?;
-                let hello = Hello::read(&self.key, &job.message, &mut rand::rng()).ok()?;
+                let hello = Hello::read(&key, &job.message, &mut rand::rng()).ok()?;
                 Some(((hello.stamp, sent), (hello, job)))
             })
             .unzip();

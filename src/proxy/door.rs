@@ -12,12 +12,13 @@ use tokio::time::timeout;
 
 use super::desk::{Desk, Reply};
 use super::gate::{Gate, Pass, Share};
+use super::key_ring::KeyRing;
 use super::{descriptors, net};
 use crate::pt::state::StateFolder;
 use crate::settings::BridgeSettings;
 use sad_infer::Models;
 use sad_proto::defense::{Budget, Caps, Header, Plan};
-use sad_proto::link::{FRAME_LEN, SecretKey, Session, hello_unsealer};
+use sad_proto::link::{FRAME_LEN, Session, hello_unsealer};
 
 /// A connection without a finished handshake is closed after a time drawn from here on arrival.
 const PATIENCE: RangeInclusive<Duration> = Duration::from_secs(10)..=Duration::from_secs(60);
@@ -37,7 +38,7 @@ pub struct Agreement {
 impl Door {
     /// Raises the limit on open files, and opens the replay filter.
     pub fn new(
-        key: SecretKey,
+        keys: Arc<KeyRing>,
         models: Models,
         settings: &BridgeSettings,
         state: StateFolder,
@@ -52,7 +53,7 @@ impl Door {
         };
         let descriptors = descriptors::claim(Gate::descriptors_for(settings.max_clients));
         let gate = Gate::new(settings.max_clients, budget, descriptors);
-        let desk = Desk::new(key, models, caps, Arc::clone(&gate), state);
+        let desk = Desk::new(keys, models, caps, Arc::clone(&gate), state);
         Arc::new(Self { desk, gate })
     }
 
@@ -87,11 +88,12 @@ impl Door {
     }
 
     async fn greet(&self, link: &mut TcpStream, pass: &Pass) -> Option<Agreement> {
-        let message = net::read_envelope(link, hello_unsealer(&self.desk.key))
-            .await
-            .ok()?
-            .ok()?;
-        let Reply { bytes, offer } = self.desk.reply_to(message, pass.origin).await?;
+        let mut unsealer = hello_unsealer(&self.desk.keys.candidates());
+        let message = net::read_envelope(link, &mut unsealer).await.ok()?.ok()?;
+        let Reply { bytes, offer } = self
+            .desk
+            .reply_to(unsealer.bridge()?, message, pass.origin)
+            .await?;
         link.write_all(&bytes).await.ok()?;
         let Some((mut session, plan, caps)) = offer else {
             link.shutdown().await.ok()?;

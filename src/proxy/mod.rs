@@ -20,6 +20,8 @@ mod hello_counts;
 mod hello_queue;
 mod holding;
 #[cfg(feature = "bridge")]
+mod key_ring;
+#[cfg(feature = "bridge")]
 mod lead;
 #[cfg(feature = "bridge")]
 mod ledger;
@@ -40,6 +42,8 @@ mod wire;
 mod worker;
 mod workers;
 
+#[cfg(feature = "bridge")]
+pub use key_ring::{KeyRing, MAX_OLD_KEYS};
 use mutex::lock;
 pub use net::{is_private, listen, own_address};
 #[cfg(feature = "bridge")]

@@ -137,7 +137,7 @@ pub fn send(stream: &mio::net::TcpStream, bytes: &[u8]) -> io::Result<usize> {
 /// Reads one handshake message.
 pub async fn read_envelope(
     link: &mut TcpStream,
-    mut unsealer: Unsealer,
+    unsealer: &mut Unsealer,
 ) -> io::Result<Result<Vec<u8>, HandshakeError>> {
     loop {
         link.read_exact(unsealer.wanted()).await?;

@@ -15,6 +15,9 @@ pub const TOR_DATA_DIRECTORY: &str = "/var/lib/tor";
 #[derive(Clone)]
 pub struct StateFolder(PathBuf);
 
+/// The user and the group that a file belongs to.
+pub type Owner = (u32, u32);
+
 impl StateFolder {
     /// Opens the folder, which may not exist yet.
     pub fn open(path: &Path) -> io::Result<Self> {
@@ -41,6 +44,57 @@ impl StateFolder {
     /// Writes a file in place of any other, and returns it open at its end.
     pub fn replace(&self, name: &str, content: &[u8]) -> io::Result<File> {
         Ok(self.staged(name, content)?.persist(self.path(name))?)
+    }
+
+    /// Replaces a file for good with one that is `owner`'s from the start.
+    pub fn replace_for(&self, owner: Option<Owner>, name: &str, content: &[u8]) -> io::Result<()> {
+        let staged = self.staged(name, content)?;
+        #[cfg(unix)]
+        if let Some((user, group)) = owner
+            && std::os::unix::fs::MetadataExt::uid(&staged.as_file().metadata()?) != user
+        {
+            std::os::unix::fs::fchown(staged.as_file(), Some(user), Some(group))?;
+            staged.as_file().sync_all()?;
+        }
+        #[cfg(not(unix))]
+        let _ = owner;
+        staged.persist(self.path(name))?;
+        self.sync()
+    }
+
+    /// tor's user, as the file `name` or else the folder shows it. None for root.
+    pub fn owner_of(&self, name: &str) -> Option<Owner> {
+        let files = [self.path(name), self.0.clone()].map(fs::metadata);
+        files.iter().flatten().find_map(|_file| {
+            #[cfg(unix)]
+            {
+                use std::os::unix::fs::MetadataExt;
+                (_file.uid() != 0).then(|| (_file.uid(), _file.gid()))
+            }
+            #[cfg(not(unix))]
+            None
+        })
+    }
+
+    /// Keeps others from changing the keys until the result is dropped.
+    pub fn lock(&self) -> io::Result<File> {
+        let file = self.lockable()?;
+        file.lock().map(|()| file)
+    }
+
+    /// Like [`lock`](Self::lock), but fails in place of waiting.
+    pub fn try_lock(&self) -> io::Result<File> {
+        let file = self.lockable()?;
+        file.try_lock()?;
+        Ok(file)
+    }
+
+    /// The folder itself where the system allows, so that root leaves no file of its own.
+    fn lockable(&self) -> io::Result<File> {
+        match cfg!(unix) {
+            true => File::open(&self.0),
+            false => File::create(self.path("lock")),
+        }
     }
 
     /// Makes the files' names outlast a power cut.

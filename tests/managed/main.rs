@@ -16,6 +16,7 @@ mod menus;
 mod namespace;
 mod packets;
 mod rig;
+mod rotation;
 mod sharing;
 mod strangers;
 mod transfer;

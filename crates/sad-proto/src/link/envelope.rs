@@ -38,18 +38,18 @@ fn derive(bridge: &PublicKey, label: &[u8], salt: &[u8]) -> LessSafeKey {
 
 /// Unwraps one handshake message, and never asks for a byte past its end.
 pub struct Unsealer {
-    bridge: PublicKey,
+    candidates: Vec<PublicKey>,
     label: &'static [u8],
-    key: Option<Box<LessSafeKey>>,
+    found: Option<Box<(PublicKey, LessSafeKey)>>,
     buffer: Vec<u8>,
 }
 
 impl Unsealer {
-    pub(super) fn new(bridge: PublicKey, label: &'static [u8]) -> Self {
+    pub(super) fn new(candidates: &[PublicKey], label: &'static [u8]) -> Self {
         Self {
-            bridge,
+            candidates: candidates.into(),
             label,
-            key: None,
+            found: None,
             buffer: vec![0; HEAD_LEN],
         }
     }
@@ -59,20 +59,31 @@ impl Unsealer {
         &mut self.buffer
     }
 
+    /// Which of the bridge's keys the message was wrapped for, once its head has opened.
+    pub fn bridge(&self) -> Option<PublicKey> {
+        self.found.as_ref().map(|found| found.0)
+    }
+
     /// The message, or `None` if more is [`wanted`](Self::wanted).
     pub fn advance(&mut self) -> Result<Option<&[u8]>, HandshakeError> {
-        if let Some(key) = &self.key {
+        if let Some((_, key)) = self.found.as_deref() {
             return open(key, 1, &mut self.buffer).map(Some);
         }
-        let (salt, length) = self.buffer.split_at_mut(SALT_LEN);
-        let key = derive(&self.bridge, self.label, salt);
-        let length = open(&key, 0, length)?;
-        let length = usize::from(u16::from_be_bytes([length[0], length[1]]));
+        let (salt, sealed) = self.buffer.split_at(SALT_LEN);
+        let mut opened = Err(HandshakeError::Unauthentic);
+        // All are tried, so the time taken does not tell which one fits.
+        for &bridge in &self.candidates {
+            let key = derive(&bridge, self.label, salt);
+            if let Ok(&[high, low]) = open(&key, 0, &mut sealed.to_vec()) {
+                opened = Ok((bridge, key, usize::from(u16::from_be_bytes([high, low]))));
+            }
+        }
+        let (bridge, key, length) = opened?;
         if length > MAX_MESSAGE {
             return Err(HandshakeError::Malformed);
         }
         self.buffer.resize(length + TAG_LEN, 0);
-        self.key = Some(Box::new(key));
+        self.found = Some(Box::new((bridge, key)));
         Ok(None)
     }
 }

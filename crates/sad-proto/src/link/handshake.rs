@@ -72,7 +72,7 @@ impl ClientHandshake {
 
     /// Unwraps the bridge's reply.
     pub fn reply_unsealer(&self) -> Unsealer {
-        Unsealer::new(self.bridge, envelope::REPLY)
+        Unsealer::new(&[self.bridge], envelope::REPLY)
     }
 
     /// Takes the unwrapped reply, and returns the link's keys and the bridge's caps.
@@ -92,9 +92,9 @@ impl ClientHandshake {
     }
 }
 
-/// Unwraps a client's hello.
-pub fn hello_unsealer(key: &SecretKey) -> Unsealer {
-    Unsealer::new(*key.public(), envelope::HELLO)
+/// Unwraps a client's hello to any of a bridge's keys.
+pub fn hello_unsealer(keys: &[PublicKey]) -> Unsealer {
+    Unsealer::new(keys, envelope::HELLO)
 }
 
 /// An authentic hello. It may be a replay: answer only once the filter has admitted its stamp.

@@ -48,7 +48,7 @@ impl Ends {
     fn hear(&mut self, hello: &[u8]) -> Result<Hello, HandshakeError> {
         Hello::read(
             &self.key,
-            &unseal(hello_unsealer(&self.key), hello)?,
+            &unseal(hello_unsealer(&[*self.key.public()]), hello)?,
             &mut self.rng,
         )
     }
@@ -202,7 +202,7 @@ fn answered_by_snow(payload: &[u8]) -> (ClientHandshake, snow::HandshakeState, V
     let builder = builder.local_private_key(&*pair.key.secret).expect("key");
     let mut bridge = builder.build_responder().expect("responder");
     let mut buffer = [0; 2000];
-    let hello = unseal(hello_unsealer(&pair.key), &hello).expect("hello");
+    let hello = unseal(hello_unsealer(&[*pair.key.public()]), &hello).expect("hello");
     bridge.read_message(&hello, &mut buffer).expect("authentic");
     let payload = [payload, &[0; 32]].concat();
     let len = bridge.write_message(&payload, &mut buffer).expect("reply");
@@ -248,7 +248,7 @@ fn a_flipped_bit_anywhere_or_another_key_spoils_a_hello() {
 fn a_rewrapped_hello_keeps_its_stamp() {
     let mut pair = Ends::new();
     let (_, hello) = pair.start();
-    let message = unseal(hello_unsealer(&pair.key), &hello).expect("message");
+    let message = unseal(hello_unsealer(&[*pair.key.public()]), &hello).expect("message");
     let rewrapped = envelope::seal(pair.key.public(), envelope::HELLO, &message, &mut pair.rng);
     let stamps = [hello, rewrapped].map(|hello| pair.hear(&hello).expect("hello").stamp);
     assert_eq!(stamps[0], stamps[1]);

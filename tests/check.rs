@@ -283,11 +283,15 @@ fn real_tor_reads_the_defaults_file_too() {
     let with_defaults =
         |text: &str| run(folder.command(text).arg("--defaults-torrc").arg(&defaults));
     let adding = CLIENT.replace("Bridge L", "+Bridge L");
-    assert_only_problem(
-        &with_defaults(&adding),
-        "torrc-defaults, line 1: tor may use",
+    let private = format!(
+        "TestingTorNetwork 1\nDirAuthority 127.0.0.1:1 {}\n",
+        "4A".repeat(20)
     );
-    assert!(!with_defaults(CLIENT).contains("PROBLEM"));
+    for network in ["", &private] {
+        let report = with_defaults(&format!("{adding}{network}"));
+        assert_only_problem(&report, "torrc-defaults, line 1: tor may use");
+        assert!(!with_defaults(&format!("{CLIENT}{network}")).contains("PROBLEM"));
+    }
     assert!(run(&mut folder.command(&adding)).contains("torrc-defaults was not read"));
 }
 

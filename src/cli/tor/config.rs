@@ -112,6 +112,16 @@ pub(super) fn files_read(log: &str, folder: Option<&Path>) -> Vec<PathBuf> {
         .collect()
 }
 
+/// One dump, in which the options of `changes` replace those of `base`.
+pub(super) fn overlaid(base: &str, changes: &str) -> String {
+    let is_unchanged = |line: &&str| {
+        let name = line.split(' ').next();
+        changes.lines().all(|line| line.split(' ').next() != name)
+    };
+    let lines = base.lines().filter(is_unchanged).chain(changes.lines());
+    lines.collect::<Vec<_>>().join("\n")
+}
+
 /// tor dumps a value that is not plain as a C string.
 fn unescaped(value: &str) -> String {
     let Some(inside) = value

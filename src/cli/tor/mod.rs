@@ -97,16 +97,17 @@ impl Tor {
     /// The options that would be in force if this tor started with `torrc`.
     pub fn read(&self, torrc: &Path) -> Result<Config, TorError> {
         let absent = env::temp_dir().join(format!("sad-pt-{:032x}", rand::random::<u128>()));
-        let ask = |question: &[&str]| {
+        let torrc = absolute(torrc);
+        let ask = |torrc: &Path, question: &[&str]| {
             self.ask(|command| {
                 if let Some(defaults) = &self.layout.defaults {
                     command.arg("--defaults-torrc").arg(absolute(defaults));
                 }
-                command.arg("-f").arg(absolute(torrc)).args(question);
+                command.arg("-f").arg(torrc).args(question);
                 command.args(SET_ASIDE).arg("--DataDirectory").arg(&absent)
             })
         };
-        let (valid, log) = ask(&["--verify-config"])?;
+        let (valid, log) = ask(&torrc, &["--verify-config"])?;
         if !valid {
             let reasons = config::warnings(&log);
             if reasons.is_empty() {
@@ -115,9 +116,19 @@ impl Tor {
             let files = config::files_read(&log, self.layout.folder.as_deref());
             return Err(TorError::Refused { reasons, files });
         }
-        let (dumped, dump) = ask(&["--dump-config", "full"])?;
+        let dump = |torrc, how| match ask(torrc, &["--dump-config", how])? {
+            (true, dump) => Ok(dump),
+            (false, _) => Err(self.unusable("it fails to list its options")),
+        };
+        // On a private network tor aborts in a full dump. A short one omits the defaults file.
+        let dump = if log.contains("TestingTorNetwork is set") {
+            let empty_input = Path::new("-");
+            config::overlaid(&dump(empty_input, "full")?, &dump(&torrc, "short")?)
+        } else {
+            dump(&torrc, "full")?
+        };
         let config = Config::new(&log, &dump, &self.layout);
-        if !dumped || config.last("UseBridges").is_none() {
+        if config.last("UseBridges").is_none() {
             return Err(self.unusable("it does not list its options"));
         }
         Ok(config)

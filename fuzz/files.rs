@@ -1,4 +1,4 @@
-//! Settings, torrcs, keys, model folders, menus, traces and pages.
+//! Settings, keys, model folders, menus, traces and pages.
 
 use std::fs;
 use std::io::{Cursor, Write};
@@ -17,7 +17,6 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 use crate::input::{edited, edited_text, key};
-use crate::torrc;
 
 /// A graph with no nodes, whose input is [n, 14] and whose output is [n, 2].
 const ONNX: &[u8] = b"\x3a\x2c\
@@ -29,16 +28,7 @@ static KEY_FILE: LazyLock<String> = LazyLock::new(|| key().to_file().to_string()
 /// Gives the input to the parser that its first byte names.
 pub fn run(input: &mut Unstructured) -> Result<()> {
     let folder = tempfile::tempdir().expect("a folder");
-    let parsers = [
-        settings,
-        torrc,
-        key_file,
-        models,
-        menu,
-        traces,
-        page_graphs,
-        har,
-    ];
+    let parsers = [settings, key_file, models, menu, traces, page_graphs, har];
     input.choose(&parsers)?(folder.path(), input)
 }
 
@@ -52,15 +42,6 @@ fn settings(folder: &Path, input: &mut Unstructured) -> Result<()> {
     let example =
         "\u{feff}backend = 'cpu'\r\nmodels = \"m\" # a\ntotal-rate = '2 MBytes'\nmax-clients = 7";
     let _ = BridgeSettings::from_file(&save(folder, "sad.toml", edited(example, input)?));
-    Ok(())
-}
-
-fn torrc(folder: &Path, input: &mut Unstructured) -> Result<()> {
-    let example = "UseBridges 1 # a\r\n+Bridge sad \\\n# b\n key=c\n/Bridge\nLog \"d\\\\#\"\n";
-    let mut bytes = edited(example, input)?;
-    // An %include could read any file on the machine.
-    bytes.retain(|&byte| byte != b'%');
-    let _ = torrc::Torrc::read(&save(folder, "torrc", bytes));
     Ok(())
 }
 

@@ -7,13 +7,10 @@ mod input;
 pub mod replay;
 pub mod tor_side;
 
-// The command line's parsers are private, so they are compiled again here.
+// The command line's parser is private, so it is compiled again here.
 #[path = "../src/cli/pasted.rs"]
 #[allow(dead_code, reason = "only its parser is fuzzed")]
 mod pasted;
-#[path = "../src/cli/check/torrc.rs"]
-#[allow(dead_code, reason = "only its parser is fuzzed")]
-mod torrc;
 
 use sad_pt::{pt, settings};
 

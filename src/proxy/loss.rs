@@ -1,7 +1,7 @@
-//! Moves a link to BBR once its path keeps losing packets. Without Linux, it does nothing.
-//!
-//! CUBIC takes random loss for a full path, and falls to a fraction of its rate. BBR does not, but
-//! it is slower to follow a menu's steps on a long path, so a link does not begin with it.
+//! How a link's TCP meets lost packets. Without Linux, it is left as it is.
+
+#[cfg(target_os = "linux")]
+use std::os::fd::AsRawFd;
 
 use mio::net::TcpStream;
 
@@ -12,6 +12,33 @@ const ORDINARY: usize = 100;
 const EXCESS: usize = 3;
 const PACKET: usize = 1448;
 
+/// After an outage TCP may wait two minutes to try again, and as long once more if that is lost.
+/// Linux 6.15 and later can be told to wait less.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code, reason = "neither std nor socket2 has this option")]
+pub fn retry_soon(link: &socket2::Socket) {
+    const TCP_RTO_MAX_MS: libc::c_int = 44;
+    let (socket, ms): (_, libc::c_int) = (link.as_raw_fd(), 8000);
+    // SAFETY: the option is an int, which outlives the call.
+    let status = unsafe {
+        libc::setsockopt(
+            socket,
+            libc::IPPROTO_TCP,
+            TCP_RTO_MAX_MS,
+            (&raw const ms).cast(),
+            4,
+        )
+    };
+    // Else the kernel's fifteen tries would be over before the engine's patience.
+    if status == 0 {
+        let _ = link.set_tcp_user_timeout(Some(sad_proto::defense::STALL_TIMEOUT));
+    }
+}
+
+/// Moves a link to BBR once its path keeps losing packets.
+///
+/// CUBIC takes random loss for a full path, and falls to a fraction of its rate. BBR does not, but
+/// it is slower to follow a menu's steps on a long path, so a link does not begin with it.
 #[derive(Default)]
 pub struct LossWatch {
     writes: u32,
@@ -47,7 +74,6 @@ impl LossWatch {
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code, reason = "neither std nor socket2 reads TCP_INFO")]
 fn resent(link: &TcpStream) -> Option<u32> {
-    use std::os::fd::AsRawFd;
     // SAFETY: `info` is plain numbers, of which the kernel writes at most `len` bytes.
     unsafe {
         let mut info: libc::tcp_info = std::mem::zeroed();

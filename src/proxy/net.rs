@@ -100,6 +100,8 @@ pub fn tune_link(link: &TcpStream) -> io::Result<()> {
     // Sandboxes that emulate Linux may lack this. The engine also watches acknowledgements.
     #[cfg(any(target_os = "linux", target_os = "android"))]
     let _ = socket.set_tcp_notsent_lowat(8 * 1024);
+    #[cfg(target_os = "linux")]
+    super::loss::retry_soon(&socket);
     Ok(())
 }
 

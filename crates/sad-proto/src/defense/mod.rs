@@ -24,7 +24,7 @@ mod violation;
 
 pub use budget::{Budget, Company};
 pub use caps::{Caps, MAX_RATE, MIN_RATE};
-pub use closing::FIN_TIMEOUT;
+pub use closing::{FIN_TIMEOUT, STALL_TIMEOUT};
 pub use endpoint::Endpoint;
 pub use engine::Engine;
 pub use header::{Control, HEADER_LEN, Header, MAX_PAYLOAD, MAX_RECORD};

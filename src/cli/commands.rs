@@ -55,6 +55,10 @@ enum Command {
 
 /// Does what the process's arguments and environment ask for.
 pub fn main() -> ExitCode {
+    // tor shows nothing of stderr, so clap's complaints would reach nobody.
+    if env::var_os("TOR_PT_MANAGED_TRANSPORT_VER").is_some() {
+        return crate::managed::run();
+    }
     let command = match Cli::try_parse() {
         Ok(cli) => cli.command,
         Err(error) => match left_out(&error) {
@@ -76,9 +80,6 @@ pub fn main() -> ExitCode {
         Some(Command::Demo(args)) => demo::run(args),
         #[cfg(all(unix, feature = "tools"))]
         Some(Command::Testnet(args)) => testnet::run(args),
-        None if env::var_os("TOR_PT_MANAGED_TRANSPORT_VER").is_some() => {
-            return crate::managed::run();
-        }
         None => explain(),
     };
     match outcome {

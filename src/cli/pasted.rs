@@ -10,6 +10,9 @@ use crate::settings::{BridgeLine, BridgeLineError};
 
 const FINGERPRINT_LEN: usize = 40;
 const MAX_PASTE: usize = 4096;
+const QUOTES: &str = "\"'`“”‘’„‚«»‹›「」";
+/// Those of `torrc.example` and `sad_bridgeline.txt`.
+const PLACEHOLDERS: [&str; 4] = ["<ADDRESS>", "<PORT>", "<FINGERPRINT>", "<KEY>"];
 
 /// The bridge line of a command.
 #[derive(clap::Args)]
@@ -59,6 +62,10 @@ pub(super) enum LineError {
     TooLong,
     #[error("it holds several bridges; give one at a time")]
     Several,
+    #[error("{0} is not filled in; `sad-pt bridge-line` on the bridge prints the whole line")]
+    Placeholder(&'static str),
+    #[error("it holds the character U+{0:04X}, which no bridge line has; copy the line alone")]
+    Character(u32),
     #[error(transparent)]
     Arguments(#[from] BridgeLineError),
 }
@@ -102,17 +109,19 @@ impl FullLine {
         if text.len() > MAX_PASTE {
             return Err(LineError::TooLong);
         }
-        let text = text.replace(
-            [
-                '"', '\'', '`', '“', '”', '‘', '’', '„', '\u{feff}', '\u{200b}', '\u{ad}',
-            ],
-            "",
-        );
-        let lines: Vec<&str> = text
-            .lines()
-            .map(|line| line.trim_start_matches('>').trim_end_matches('\\'))
-            .collect();
-        if text
+        let text = text.replace(|c| QUOTES.contains(c) || is_invisible(c), "");
+        let lines = without_comments(&text);
+        let text = lines.join(" ");
+        if let Some(name) = PLACEHOLDERS.into_iter().find(|name| text.contains(name)) {
+            return Err(LineError::Placeholder(name));
+        }
+        if let Some(foreign) = (text.chars()).find(|c| !c.is_ascii_graphic() && !c.is_whitespace())
+        {
+            return Err(LineError::Character(foreign.into()));
+        }
+        // Whoever fills in a placeholder may leave its brackets.
+        let joined = |joint| lines.join(joint).replace(['<', '>'], "");
+        if joined(" ")
             .split_whitespace()
             .filter(|word| word.parse::<SocketAddr>().is_ok())
             .count()
@@ -121,9 +130,36 @@ impl FullLine {
             return Err(LineError::Several);
         }
         // A line break stands in place of a space, or it cuts a word.
-        let read = |joint| Self::from_torrc(&tidy(&lines.join(joint)));
+        let read = |joint| Self::from_torrc(&tidy(&joined(joint)));
         read(" ").or_else(|error| read("").or(Err(error)))
     }
+}
+
+/// Marks of direction, joiners, soft hyphens and the like, which take no room on a screen.
+fn is_invisible(c: char) -> bool {
+    matches!(c,
+        '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}'
+        | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}')
+}
+
+/// Each line, less a reply's marks before it and a comment or a backslash after it.
+fn without_comments(text: &str) -> Vec<&str> {
+    // A shell's `$(cat sad_bridgeline.txt)` joins the line to the comment above it.
+    let start = match text.trim().contains(['\n', '\r']) || !text.trim_start().starts_with('#') {
+        true => None,
+        false => text.find(&format!("Bridge {TRANSPORT} ")),
+    };
+    let is_mark = |c: char| matches!(c, '>' | '|') || c.is_whitespace();
+    let lines = text[start.unwrap_or(0)..].split(['\n', '\r']).map(|line| {
+        let line = line.split('#').next().unwrap_or_default();
+        // An indent with no mark may be the space between two words.
+        let bare = match line.trim_start().starts_with(['>', '|']) {
+            true => line.trim_start_matches(is_mark),
+            false => line,
+        };
+        bare.trim_end().strip_suffix('\\').unwrap_or(bare)
+    });
+    lines.collect()
 }
 
 /// Single spaces, no leading `Bridge`, and the fingerprint and each argument in one word.
@@ -190,6 +226,18 @@ pub(super) mod tests {
             clean.replace(' ', "\u{a0}"),
             clean.replace('=', " = "),
             clean.replace("4A4A", "4A4A "),
+            format!("> > Bridge {clean}"),
+            format!(" >> | {}", clean.replace(' ', "\n >> | ")),
+            format!("> > {}\n> > {}", &clean[..9], &clean[9..]),
+            format!("«{clean}»"),
+            format!(
+                "\u{200e}{}\u{202c}",
+                clean.replace(':', "\u{2066}:\u{200f}")
+            ),
+            format!("Bridge {clean} # Ada’s bridge"),
+            format!("# <ADDRESS> is 192.0.2.7:8443\r\n#Bridge {clean}\r\n\r\nBridge {clean}\r\n"),
+            format!("# <ADDRESS> is this bridge's address. Bridge {clean}"),
+            clean.replace("192.0.2.7", "<192.0.2.7>"),
         ];
         pastes
             .extend((0..clean.len()).map(|cut| format!("{}\r\n{}", &clean[..cut], &clean[cut..])));
@@ -225,7 +273,13 @@ pub(super) mod tests {
             ("Bridge \r\n".into(), "empty"),
             (clean.replacen("sad", "obfs4", 1), "does not start with"),
             (clean.replace(":8443", ""), "have a port"),
-            (clean.replace("192.0.2.7", "<ADDRESS>"), "numeric"),
+            (clean.replace("192.0.2.7", "bridge.test"), "numeric"),
+            (
+                clean.replace("192.0.2.7", "<ADDRESS>"),
+                "<ADDRESS> is not filled in",
+            ),
+            (clean.replace(':', "："), "U+FF1A"),
+            (format!("{clean}\u{1b}[0m"), "U+001B"),
             (clean.replacen("4A", "4", 1), "40 hexadecimal"),
             (clean[..key + 30].to_owned(), "cut short"),
             (

@@ -39,7 +39,8 @@ pub fn run() -> ExitCode {
             return ExitCode::FAILURE;
         }
     }
-    let outcome = match variables.environment() {
+    let arguments = pt::command_line::check(std::env::args_os().skip(1));
+    let outcome = match arguments.and_then(|()| variables.environment()) {
         Ok(environment) => run_in_runtime(environment),
         Err(error) => Ok(refuse_environment(&error)),
     };

@@ -8,6 +8,7 @@ use std::str::FromStr;
 
 use super::TRANSPORT;
 use super::args::{self, Pairs, SyntaxError};
+use super::upstream;
 
 /// What tor asks of this process.
 pub struct Environment {
@@ -25,7 +26,7 @@ pub struct Environment {
 pub enum RoleEnvironment {
     /// The user's end.
     Client {
-        /// The URI of a proxy that every connection must go through.
+        /// The URI of a proxy that every connection must go through, with `%` escaped.
         proxy: Option<String>,
         /// The state folder. A client works without one.
         state: Option<PathBuf>,
@@ -78,6 +79,12 @@ pub enum EnvError {
     /// One process cannot be both ends.
     #[error("both TOR_PT_CLIENT_TRANSPORTS and TOR_PT_SERVER_TRANSPORTS are set; set one")]
     BothRoles,
+    /// Words follow the program's path. They are not quoted, since one may be a key.
+    #[error(
+        "sad-pt takes no arguments; remove what follows its path on the TransportPlugin line. \
+         A client's settings go on the Bridge line, a bridge's in ServerTransportOptions"
+    )]
+    Arguments,
 }
 
 /// The non-empty `TOR_PT_*` variables, without that prefix.
@@ -105,8 +112,12 @@ impl Variables {
         let client = self.text("CLIENT_TRANSPORTS")?;
         let (names, role) = match (client, self.text("SERVER_TRANSPORTS")?) {
             (Some(names), None) => {
-                let proxy = self.text("PROXY")?.map(str::to_owned);
                 let state = self.path("STATE_LOCATION").ok();
+                let proxy = self.text("PROXY")?.map(|uri| match &state {
+                    // Only tor gives this folder itself. Arti gives one in it, named after the program.
+                    Some(folder) if folder.ends_with("pt_state") => upstream::escape_tors(uri),
+                    _ => uri.to_owned(),
+                });
                 (names, RoleEnvironment::Client { proxy, state })
             }
             (None, Some(names)) => (names, RoleEnvironment::Bridge(self.bridge()?)),

@@ -2,6 +2,7 @@
 //! specification, as tor and arti really speak it.
 
 pub mod args;
+pub mod command_line;
 pub mod control;
 pub mod env;
 pub mod extorport;

@@ -71,6 +71,11 @@ pub enum TunnelError {
     Ipv6,
 }
 
+/// Makes a true URI of tor's, in which credentials stand as they are and `%41` means just that.
+pub fn escape_tors(uri: &str) -> String {
+    uri.replace('%', "%25")
+}
+
 impl FromStr for Upstream {
     type Err = UriError;
 

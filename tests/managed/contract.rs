@@ -36,6 +36,33 @@ fn both_roles_report_in_order_and_skip_other_transports() {
 }
 
 #[test]
+fn obfs4s_arguments_are_ignored_aloud_and_others_are_refused_with_the_reason() {
+    for words in [
+        "managed",
+        "-enableLogging -logLevel DEBUG",
+        "--logLevel=INFO managed",
+    ] {
+        let client = Transport::start(client_command().args(words.split(' ')));
+        client.line_with("ignoring the argument");
+        assert!(client.socks_port().ip().is_loopback());
+    }
+    for words in ["level=strong", "managed key=secret", "status", "--help"] {
+        let mut client = Transport::start(client_command().args(words.split(' ')));
+        assert_eq!(exit_code(&mut client), Some(1));
+        client.line_with("SEVERITY=error MESSAGE=\"sad-pt takes no arguments");
+        assert!(!client.lines().concat().contains("secret"));
+    }
+}
+
+#[test]
+#[cfg(not(feature = "arti"))]
+fn connect_without_arti_names_the_feature() {
+    let mut command = std::process::Command::new(SAD_PT);
+    let output = command.args(["connect", "LINE"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("`--features arti`"));
+}
+
+#[test]
 fn a_bad_environment_is_named_and_ends_the_process() {
     for (name, value, expected) in [
         ("TOR_PT_MANAGED_TRANSPORT_VER", "2", "VERSION-ERROR"),

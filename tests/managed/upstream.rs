@@ -60,6 +60,27 @@ fn each_kind_of_proxy_carries_the_link() {
 }
 
 #[test]
+fn a_password_is_unchanged_from_tor_and_decoded_from_arti() {
+    let rig = Rig::new("");
+    for (state, password) in [("pt_state/", "sale%41off"), ("pt_state/sad-pt", "saleAoff")] {
+        let proxy = loopback();
+        let uri = format!("socks5://me:sale%41off@{}", address_of(&proxy));
+        let state = rig.host.folder.path().join(state);
+        let mut command = client_command();
+        command.env("TOR_PT_STATE_LOCATION", state);
+        let client = Transport::start(command.env("TOR_PT_PROXY", uri));
+        let (socks, (bridge, key)) = (client.socks_port(), rig.bridge.bridge_line());
+        thread::spawn(move || socks_connect(socks, bridge, &key));
+
+        let mut stream = accept(&proxy);
+        read_bytes(&mut stream, 4);
+        stream.write_all(b"\x05\x02").unwrap();
+        let length = read_bytes(&mut stream, 5)[4];
+        assert_eq!(read_bytes(&mut stream, length.into()), password.as_bytes());
+    }
+}
+
+#[test]
 fn a_refusing_or_dead_proxy_is_never_bypassed() {
     let mut rig = Rig::new("");
     let (proxy, decoy) = (loopback(), loopback());

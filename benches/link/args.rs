@@ -30,7 +30,7 @@ pub struct Args {
     /// The size of `crowd` or `stalls`; may be repeated
     #[arg(long)]
     pub clients: Vec<usize>,
-    /// Only the lines for packets whose names contain this
+    /// Only the lines for packets, or the streams of `stalls`, whose names contain this
     #[arg(long)]
     pub on: Vec<String>,
     /// Keep sad-pt to CUBIC on them, as where the kernel has no BBR
@@ -78,6 +78,8 @@ pub enum Measure {
     Stalls,
     /// CPU, memory and delay beside obfs4proxy
     Cost,
+    /// The bridge's memory at the start and after one client, beside obfs4proxy
+    Memory,
     /// The part of `cost` in which 60 clients load pages
     PageCost,
     /// Up to 8,000 links that do nothing

@@ -14,11 +14,14 @@ mod manual;
 mod pasted;
 #[cfg(feature = "bridge")]
 mod profile_args;
+#[cfg(feature = "bridge")]
+mod rotate_key;
 #[cfg(feature = "tools")]
 mod simulate;
 mod status;
 #[cfg(all(unix, feature = "tools"))]
 mod testnet;
+mod tor;
 
 pub use commands::main;
 #[cfg(feature = "bridge")]

@@ -16,7 +16,7 @@ use super::rotate_key;
 use super::simulate;
 #[cfg(feature = "bridge")]
 use super::{bridge_line, infer};
-use super::{check, manual, status};
+use super::{check, manual, setup, status};
 #[cfg(all(unix, feature = "tools"))]
 use super::{demo, testnet};
 use crate::feature::MissingFeature;
@@ -31,6 +31,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Set up Tor Browser, tor or Arti to use a bridge, or tor to be one
+    Setup(setup::Args),
     /// Check a bridge line by a real handshake, a torrc, or a bridge's settings and models
     Check(check::Args),
     /// Print this bridge's line for its users
@@ -76,6 +78,7 @@ pub fn main() -> ExitCode {
         },
     };
     let outcome = match command {
+        Some(Command::Setup(args)) => setup::run(args),
         Some(Command::Check(args)) => check::run(args),
         #[cfg(feature = "bridge")]
         Some(Command::BridgeLine(args)) => bridge_line::run(args),
@@ -129,7 +132,7 @@ fn explain() -> Result<(), Box<dyn Error>> {
     writeln!(out, "{}", Cli::command().render_help())?;
     writeln!(
         out,
-        "tor starts the transport itself. To use a bridge, add to your torrc:\n\n  \
+        "tor starts the transport itself. To use a bridge, run `sad-pt setup \"BRIDGE LINE\"`, or add to your torrc:\n\n  \
          UseBridges 1\n  \
          ClientTransportPlugin sad exec {program}\n  \
          Bridge sad ADDRESS:PORT FINGERPRINT key=KEY\n"
@@ -137,7 +140,7 @@ fn explain() -> Result<(), Box<dyn Error>> {
     if cfg!(feature = "bridge") {
         writeln!(
             out,
-            "To run a bridge:\n\n  \
+            "To run a bridge, `sad-pt setup --bridge`, or:\n\n  \
              BridgeRelay 1\n  \
              PublishServerDescriptor 0\n  \
              ORPort 127.0.0.1:auto\n  \

@@ -16,6 +16,7 @@ mod pasted;
 mod profile_args;
 #[cfg(feature = "bridge")]
 mod rotate_key;
+mod setup;
 #[cfg(feature = "tools")]
 mod simulate;
 mod status;

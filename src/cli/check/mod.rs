@@ -22,6 +22,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use super::pasted::LineArgs;
+use super::tor::{Config, Layout};
 use crate::proxy::client::Route;
 use crate::pt::target::Target;
 #[cfg(not(feature = "bridge"))]
@@ -41,6 +42,16 @@ pub struct Args {
     /// A bridge's settings file
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+}
+
+/// The notes on tor's reading of a torrc, or else its problems.
+pub(super) fn judge(config: &Config, layout: &Layout) -> Result<Vec<String>, String> {
+    let mut report = Report::default();
+    roles::check(config, layout, &mut report);
+    match report.problems() {
+        0 => Ok(report.labelled("note")),
+        _ => Err(report.labelled("PROBLEM").join(". ")),
+    }
 }
 
 /// Prints one line for each finding, and fails if any is a problem.

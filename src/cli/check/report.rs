@@ -32,6 +32,15 @@ impl Report {
         self.problems
     }
 
+    /// The texts under one label.
+    pub fn labelled(&self, label: &str) -> Vec<String> {
+        let texts = self
+            .lines
+            .iter()
+            .filter_map(|line| line.strip_prefix(label));
+        texts.map(|text| text.trim_start().into()).collect()
+    }
+
     fn add(&mut self, label: &str, text: impl fmt::Display) {
         // Findings quote files, which must not drive the terminal.
         self.lines.push(format!(

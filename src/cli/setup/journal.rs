@@ -185,7 +185,7 @@ impl Journal {
 
     fn store(&self, content: &Content) -> Result<(String, Access)> {
         let hash = file::hash(&content.bytes);
-        self.write(&format!("{ORIGINAL}{hash}"), &content.bytes)?;
+        self.write(format!("{ORIGINAL}{hash}"), &content.bytes)?;
         Ok((hash, content.access))
     }
 

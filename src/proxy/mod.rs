@@ -26,6 +26,7 @@ mod lead;
 #[cfg(feature = "bridge")]
 mod ledger;
 mod link_error;
+mod loss;
 mod mutex;
 mod net;
 #[cfg(feature = "bridge")]

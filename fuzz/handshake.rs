@@ -104,7 +104,7 @@ fn hello(input: &mut Unstructured) -> Result<()> {
             return Ok(());
         }
     };
-    let (session, reply) = hello.accept(terms, &mut rng()).expect("a reply");
+    let (session, reply) = hello.accept(terms, true, &mut rng()).expect("a reply");
     let (ours, _) = start();
     let reply = unseal(ours.reply_unsealer(), &reply).expect("an envelope");
     client

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use sad_proto::defense::Profile;
 use sad_proto::link::SecretKey;
-use sad_testnet::{Access, BridgeNode, BridgeOptions, Network, NetworkOptions, Programs};
+use sad_testnet::{
+    Access, BridgeNode, BridgeOptions, ClientOptions, Network, NetworkOptions, Programs,
+};
 use tokio::net::TcpSocket;
 use tokio::process::Command;
 
@@ -96,9 +98,13 @@ async fn both_ends_report(network: &Network, bridge: &BridgeNode) {
 #[ignore = "needs tor; scripts/test runs it"]
 async fn real_tor_bridge_and_client_answer_the_commands() {
     let programs = Programs::find(None, Path::new(SAD_PT)).unwrap();
-    let network = Network::boot(programs, &NetworkOptions::default(), |_| ())
+    let mut network = Network::boot(programs, &NetworkOptions::default(), |_| ())
         .await
         .unwrap();
+    network.configure_clients(ClientOptions {
+        control: true,
+        ..ClientOptions::default()
+    });
     let bridge = network.add_bridge(&BridgeOptions::default()).await.unwrap();
     tokio::join!(
         the_printed_line_works_as_pasted(&bridge),

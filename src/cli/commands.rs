@@ -34,7 +34,7 @@ enum Command {
     /// Print this bridge's line for its users
     #[cfg(feature = "bridge")]
     BridgeLine(bridge_line::Args),
-    /// Show the running transport's totals
+    /// Say whether you are protected right now, or whether this bridge serves
     Status(status::Args),
     /// Open a local SOCKS port into Tor through a bridge, with no tor installed
     #[cfg(feature = "arti")]
@@ -70,7 +70,10 @@ pub fn main() -> ExitCode {
         Some(Command::Check(args)) => check::run(args),
         #[cfg(feature = "bridge")]
         Some(Command::BridgeLine(args)) => bridge_line::run(args),
-        Some(Command::Status(args)) => status::run(args),
+        Some(Command::Status(args)) => match status::run(&args) {
+            Ok(code) => return code,
+            Err(error) => Err(error),
+        },
         #[cfg(feature = "arti")]
         Some(Command::Connect(args)) => connect::run(args),
         #[cfg(feature = "bridge")]

@@ -64,13 +64,11 @@ pub fn run(args: Args) -> Result<(), Box<dyn Error>> {
         .data_dir
         .or_else(|| Some(env::home_dir()?.join(".sad-pt")))
         .ok_or("name a folder with --data-dir")?;
-    let mut config = configure(
-        &line,
-        &std::path::absolute(data_dir)?,
-        args.arti_config.as_deref(),
-    )?;
+    let data_dir = std::path::absolute(data_dir)?;
+    let mut config = configure(&line, &data_dir, args.arti_config.as_deref())?;
     let route = route(&mut config, args.proxy)?;
     let config = config.build()?;
+    let _sole_route = crate::status::vouch_for_sole_route(&data_dir);
     show_warnings();
     // It fails only if a provider is installed already.
     #[allow(

@@ -10,7 +10,7 @@ use crate::pt::env::{BridgeEnvironment, OrPort, Outbound};
 use crate::pt::shutdown::Running;
 use crate::pt::state::StateFolder;
 use crate::settings::{BridgeSettings, SettingsError};
-use crate::status;
+use crate::status::{self, Role};
 use sad_infer::{ModelError, Models};
 use sad_proto::link::PublicKey;
 
@@ -60,11 +60,9 @@ pub fn start(
     let (address, public) = (listener.local_addr()?, *key.public());
     warn_of_doubtful_addresses(listen, &tor);
     write_bridge_line(&state, address, &public);
-    tokio::spawn(status::publish(
-        state.clone(),
-        Some(models.backend().to_string()),
-    ));
-    let bridge = BridgeProxy::new(key, models, &settings, state, tor, outbound)?;
+    let role = Role::Bridge(models.backend().to_string());
+    let bridge = BridgeProxy::new(key, models, &settings, state.clone(), tor, outbound)?;
+    tokio::spawn(status::publish(state, role));
     tokio::spawn(bridge.serve(listener, running));
     Ok((address, public))
 }

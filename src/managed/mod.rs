@@ -12,12 +12,14 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::process::ExitCode;
 
 use crate::proxy::client::{ClientProxy, Route};
+use crate::pt::TRANSPORT;
 use crate::pt::control::Line;
 use crate::pt::env::{EnvError, Environment, RoleEnvironment, Variables};
 use crate::pt::shutdown::{Running, Shutdown};
 use crate::pt::state::StateFolder;
 use crate::pt::upstream::Upstream;
-use crate::{proxy, pt, status};
+use crate::status::{self, Role};
+use crate::{proxy, pt};
 #[cfg(not(feature = "bridge"))]
 use no_bridge as bridge;
 
@@ -70,11 +72,18 @@ async fn serve(environment: Environment) -> io::Result<ExitCode> {
     let Environment {
         role,
         wanted,
+        wants_others,
         exit_on_stdin_close,
         outbound,
     } = environment;
     let shutdown = Shutdown::watch(exit_on_stdin_close)?;
     Line::Implementation.send();
+    if wants_others {
+        tracing::warn!(
+            "tor expects other transports from sad-pt, which has only {TRANSPORT}; their bridges \
+             would not be protected, so name only {TRANSPORT} on sad-pt's plugin line"
+        );
+    }
     match role {
         RoleEnvironment::Client { proxy, state } => {
             let proxy = match proxy.as_deref().map(str::parse::<Upstream>).transpose() {
@@ -86,10 +95,8 @@ async fn serve(environment: Environment) -> io::Result<ExitCode> {
                 }
             };
             if wanted {
-                if let Some(Ok(state)) = state.as_deref().map(StateFolder::open) {
-                    tokio::spawn(status::publish(state, None));
-                }
-                match start_client(Route { proxy, outbound }, shutdown.running()) {
+                let state = state.and_then(|path| StateFolder::open(&path).ok());
+                match start_client(Route { proxy, outbound }, state, shutdown.running()) {
                     Ok(address) => Line::ClientMethod(address).send(),
                     Err(error) => {
                         let text = format!("cannot open a SOCKS port on loopback: {error}");
@@ -118,9 +125,16 @@ async fn serve(environment: Environment) -> io::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn start_client(route: Route, running: Running) -> io::Result<SocketAddr> {
+fn start_client(
+    route: Route,
+    state: Option<StateFolder>,
+    running: Running,
+) -> io::Result<SocketAddr> {
     let listener = proxy::listen((Ipv4Addr::LOCALHOST, 0).into())?;
     let address = listener.local_addr()?;
-    tokio::spawn(ClientProxy::new(route).serve(listener, running));
+    if let Some(state) = &state {
+        tokio::spawn(status::publish(state.clone(), Role::Client));
+    }
+    tokio::spawn(ClientProxy::new(route, state).serve(listener, running));
     Ok(address)
 }

@@ -92,9 +92,11 @@ impl BridgeProxy {
     /// `pass` stands for the connection's descriptors, so it outlasts them.
     async fn carry(&self, link: TcpStream, peer: SocketAddr, pass: Pass) {
         // Boxed, so that an idle link does not keep the handshake's memory.
-        if let Some((driver, _pass)) = Box::pin(self.open(link, peer, pass)).await
-            && let Err(error) = self.workers.carry(driver).await
-        {
+        let Some((driver, _pass)) = Box::pin(self.open(link, peer, pass)).await else {
+            return;
+        };
+        let _live = TOTALS.count_live();
+        if let Err(error) = self.workers.carry(driver).await {
             report(&error);
         }
     }

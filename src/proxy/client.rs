@@ -1,8 +1,7 @@
 //! The user's end: takes tor's SOCKS connections and carries each over a link.
 
-use std::collections::HashSet;
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
@@ -10,18 +9,20 @@ use tokio::net::{TcpListener, TcpStream, lookup_host};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
+use super::announcer::Announcer;
 use super::driver::Driver;
+use super::net;
 use super::workers::Workers;
-use super::{lock, net};
 use crate::clock;
 use crate::pt::env::Outbound;
 use crate::pt::shutdown::Running;
 use crate::pt::socks::{self, Reply, SocksRequest};
+use crate::pt::state::StateFolder;
 use crate::pt::target::Target;
 use crate::pt::upstream::{TunnelError, Upstream};
 use crate::settings::{BridgeLine, BridgeLineError};
-use crate::status::TOTALS;
-use sad_proto::defense::{Caps, Engine, Header, Profile};
+use crate::status::{BOARD, Link, Listing, TOTALS};
+use sad_proto::defense::{Caps, Engine, Header};
 use sad_proto::link::{ClientHandshake, HandshakeError, Session};
 
 /// Connections to the SOCKS port at once. tor needs one or two for each bridge.
@@ -48,6 +49,8 @@ pub struct DialedLink {
     session: Session,
     /// The lower of the two ends' caps.
     pub caps: Caps,
+    /// Whether the bridge says that its models are the shipped ones.
+    pub shipped_models: bool,
 }
 
 /// Why there is no link. Each message gives the cause and the remedy, and no address.
@@ -117,12 +120,13 @@ impl Route {
             .await
             .map_err(DialError::Unreachable)?;
         let caps = Caps {
-            max_rate: theirs.max_rate.min(line.terms.caps.max_rate),
+            max_rate: theirs.caps.max_rate.min(line.terms.caps.max_rate),
         };
         Ok(DialedLink {
             socket,
             session,
             caps,
+            shipped_models: theirs.shipped_models,
         })
     }
 
@@ -160,16 +164,16 @@ impl Route {
 pub struct ClientProxy {
     route: Route,
     workers: Workers,
-    announced: Mutex<HashSet<Profile>>,
+    announcer: Announcer,
 }
 
 impl ClientProxy {
     /// A client that reaches bridges by `route`.
-    pub fn new(route: Route) -> Self {
+    pub fn new(route: Route, state: Option<StateFolder>) -> Self {
         Self {
             route,
             workers: Workers::single(),
-            announced: Mutex::default(),
+            announcer: Announcer::new(state),
         }
     }
 
@@ -185,60 +189,49 @@ impl ClientProxy {
             let (client, running) = (Arc::clone(&client), running.clone());
             tokio::spawn(async move {
                 // Boxed, so that an idle link does not keep the handshake's memory.
-                if let Some(driver) = Box::pin(client.open(tor)).await
+                if let Some((driver, _listing)) = Box::pin(client.open(tor)).await
                     && let Err(error) = client.workers.carry(driver).await
                 {
-                    tracing::warn!("closed a link to the bridge: {error}");
+                    report_failure(format!("closed a link to the bridge: {error}"));
                 }
                 drop((place, running));
             });
         }
     }
 
-    async fn open(&self, mut tor: TcpStream) -> Option<Box<Driver>> {
+    async fn open(&self, mut tor: TcpStream) -> Option<(Box<Driver>, Listing)> {
         tor.set_nodelay(true).ok()?;
         let request = timeout(SOCKS_TIMEOUT, socks::accept(&mut tor)).await.ok()?;
         let request = request
             .inspect_err(|error| tracing::debug!("dropped a connection to the SOCKS port: {error}"))
             .ok()?;
         match self.dial(&request).await {
-            Ok((link, profile)) => {
-                self.announce(profile);
+            Ok((link, line)) => {
+                let profile = line.terms.profile;
                 TOTALS.count_connection();
+                let listing = BOARD.list(Link::new(&request.target, &line, link.shipped_models));
+                self.announcer.announce(profile, link.shipped_models);
                 socks::answer(&mut tor, Reply::Succeeded).await.ok()?;
                 let engine = Engine::client(profile, link.caps, rand::random());
-                Driver::new(engine, (link.socket, link.session), tor, None).ok()
+                let driver = Driver::new(engine, (link.socket, link.session), tor, None);
+                Some((driver.ok()?, listing))
             }
             Err(error) => {
-                tracing::warn!("{error}");
                 TOTALS.count_refusal();
+                report_failure(error.to_string());
                 let _ = socks::answer(&mut tor, error.reply()).await;
                 None
             }
         }
     }
 
-    async fn dial(&self, request: &SocksRequest) -> Result<(DialedLink, Profile), DialError> {
+    async fn dial(&self, request: &SocksRequest) -> Result<(DialedLink, BridgeLine), DialError> {
         let line = BridgeLine::from_socks(&request.arguments)?;
-        Ok((
-            self.route.dial(&request.target, &line).await?,
-            line.terms.profile,
-        ))
+        Ok((self.route.dial(&request.target, &line).await?, line))
     }
+}
 
-    fn announce(&self, profile: Profile) {
-        if lock(&self.announced).insert(profile) {
-            match profile {
-                Profile::Paced(level) if level.is_custom() => tracing::warn!(
-                    "connected with {profile}, which takes whatever menu the bridge has: there is \
-                     no promise of how much it tells an observer"
-                ),
-                Profile::Paced(_) => tracing::info!("connected with {profile}"),
-                Profile::Paper { .. } => tracing::warn!(
-                    "connected with {profile}, which does not stop an attacker who retrains; \
-                     for protection, remove the profile and its rates from the Bridge line"
-                ),
-            }
-        }
-    }
+fn report_failure(text: String) {
+    tracing::warn!("{text}");
+    BOARD.note_failure(text);
 }

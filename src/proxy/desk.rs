@@ -119,7 +119,8 @@ impl Desk {
     fn reply(&self, hello: Hello, origin: Origin) -> Option<Reply> {
         let (bytes, offer) = match self.consider(&hello, origin) {
             Ok((terms, plan)) => {
-                let (session, bytes) = hello.accept(terms, &mut rand::rng()).ok()?;
+                let shipped = self.models.is_shipped(terms.profile);
+                let (session, bytes) = hello.accept(terms, shipped, &mut rand::rng()).ok()?;
                 (bytes, Some((session, plan, terms.caps)))
             }
             Err(refusal) => {

@@ -262,7 +262,7 @@ impl Driver {
 
     fn seal(&mut self, now: Duration, tally: &mut Tally) -> Result<(), LinkError> {
         Ok(self.end.transmit(now, |header, payload| {
-            tally.count(record_len(header.frames()), payload.len());
+            tally.count_sent(record_len(header.frames()), payload.len());
             self.moved.from_tor |= !payload.is_empty();
             self.wire.seal(header, payload);
         })?)
@@ -286,7 +286,7 @@ impl Driver {
     fn read_link(&mut self, now: Duration, tally: &mut Tally) -> Result<(), LinkError> {
         let room = self.link_room();
         let take = |header: Header, payload: &[u8]| {
-            tally.count(record_len(header.frames()), payload.len());
+            tally.count_received(record_len(header.frames()), payload.len());
             self.end.receive(now, header, payload)
         };
         if room > 0 && self.wire.receive(room, take)? {

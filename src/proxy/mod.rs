@@ -1,5 +1,6 @@
 //! The client and the bridge on real sockets. docs/limits.md lists every bound in here.
 
+mod announcer;
 #[cfg(feature = "bridge")]
 pub mod bridge;
 pub mod client;
@@ -24,7 +25,6 @@ mod lead;
 #[cfg(feature = "bridge")]
 mod ledger;
 mod link_error;
-mod mutex;
 mod net;
 #[cfg(feature = "bridge")]
 mod oracle;
@@ -40,7 +40,7 @@ mod wire;
 mod worker;
 mod workers;
 
-use mutex::lock;
+use crate::mutex::lock;
 pub use net::{is_private, listen, own_address};
 #[cfg(feature = "bridge")]
 pub use replay_store::begin_replay_filter;

@@ -15,6 +15,8 @@ pub struct Environment {
     pub role: RoleEnvironment,
     /// Whether our transport is among those that tor wants.
     pub wanted: bool,
+    /// Whether tor also wants transports from this process that it does not have.
+    pub wants_others: bool,
     /// Whether the end of standard input means "stop".
     pub exit_on_stdin_close: bool,
     /// The source of outgoing connections.
@@ -119,6 +121,7 @@ impl Variables {
         Ok(Environment {
             role,
             wanted: names == "*" || names.split(',').any(|name| name == TRANSPORT),
+            wants_others: names != "*" && names.split(',').any(|name| name != TRANSPORT),
             exit_on_stdin_close: self.text("EXIT_ON_STDIN_CLOSE")? == Some("1"),
             outbound: Outbound {
                 v4: self.address("OUTBOUND_BIND_ADDRESS_V4")?,

@@ -7,6 +7,8 @@ pub mod env;
 pub mod extorport;
 pub mod log;
 mod name;
+pub mod neighbours;
+pub mod presence;
 pub mod shutdown;
 pub mod socks;
 pub mod state;

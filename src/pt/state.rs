@@ -25,9 +25,30 @@ impl StateFolder {
         Ok(Self(path.to_owned()))
     }
 
+    /// Names the folder, to read it, and creates nothing.
+    pub fn at(path: PathBuf) -> Self {
+        Self(path)
+    }
+
+    /// The folder itself.
+    pub fn folder(&self) -> &Path {
+        &self.0
+    }
+
     /// Where our file `name` lies.
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.join(format!("{TRANSPORT}_{name}"))
+    }
+
+    /// Opens a file to read it, if there is one.
+    pub fn read_only(&self, name: &str) -> io::Result<Option<File>> {
+        let path = self.path(name);
+        match fs::metadata(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            // Opening a pipe would wait for ever.
+            Ok(found) if !found.is_file() => Err(io::Error::other("it is not a regular file")),
+            _ => File::open(path).map(Some),
+        }
     }
 
     /// Writes a file, and fails if it exists.

@@ -1,5 +1,7 @@
 //! The arguments of a client's `Bridge` line.
 
+use ring::digest::{SHA256, digest};
+
 use super::{RateError, parse_rate};
 use crate::pt::args::{self, SyntaxError};
 use sad_proto::defense::{Caps, Profile, ProfileError};
@@ -52,6 +54,13 @@ pub enum BridgeLineError {
 }
 
 impl BridgeLine {
+    /// Tells lines that ask for different things apart, and does not give the key away.
+    pub fn digest(&self) -> String {
+        let Self { key, terms } = self;
+        let text = format!("{} {} {}", key.encode(), terms.profile, terms.caps.max_rate);
+        hex::encode(&digest(&SHA256, text.as_bytes()).as_ref()[..8])
+    }
+
     /// Reads the arguments as tor passes them over SOCKS.
     pub fn from_socks(arguments: &str) -> Result<Self, BridgeLineError> {
         let pairs = args::client_arguments(arguments)?;

@@ -60,8 +60,8 @@ fn it_carries_bytes_to_a_full_bridge_checks_it_and_shows_its_status() {
     let (passed, text) = run(&["check", &format!("sad {address} {key}")]);
     assert!(passed && text.contains("accepts profile=paced"), "{text}");
     let folder = data_dir.path().to_str().unwrap();
-    let status = eventually(|| Some(run(&["status", "--data-dir", folder])).filter(|run| run.0));
-    assert!(status.unwrap().1.contains("client"));
+    let shows_link = |text: &String| text.contains("is connected with profile=paced");
+    eventually(|| Some(run(&["status", "--data-dir", folder]).1).filter(shows_link)).unwrap();
     assert!(run(&["manual", folder]).0 && data_dir.path().join("sad-pt-check.1").exists());
 }
 

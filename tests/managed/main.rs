@@ -5,6 +5,7 @@
 mod bare;
 mod clock;
 mod contract;
+mod control_port;
 mod disk;
 mod faults;
 mod floods;
@@ -17,6 +18,7 @@ mod namespace;
 mod packets;
 mod rig;
 mod sharing;
+mod status;
 mod strangers;
 mod transfer;
 mod upstream;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use ring::digest::{SHA256, digest};
 
 use super::ModelError;
-use super::manifest::{FileName, Manifest, PacedManifest, PaperManifest, invalid};
+use super::manifest::{self, FileName, Manifest, PacedManifest, PaperManifest, invalid};
 use super::signature::Signature;
 use super::source::{Source, unreadable};
 use sad_proto::defense::{
@@ -37,6 +37,8 @@ pub(super) struct ModelFile {
 pub(super) struct Catalog {
     paper: BTreeMap<Percent, Vec<Submodel>>,
     paced: Vec<(Level, Arc<PacedPlan>)>,
+    paper_is_shipped: bool,
+    paced_is_shipped: bool,
 }
 
 impl Catalog {
@@ -58,6 +60,7 @@ impl Catalog {
 
         let (mut catalog, mut files) = (Self::default(), Vec::new());
         if let Some(source) = paper {
+            catalog.paper_is_shipped = is_shipped(&source, PaperManifest::FAMILY);
             for entry in PaperManifest::read(&source)?.submodel {
                 let signature = Signature {
                     inputs: entry.segment,
@@ -77,6 +80,7 @@ impl Catalog {
             }
         }
         if let Some(source) = paced {
+            catalog.paced_is_shipped = is_shipped(&source, PacedManifest::FAMILY);
             let promised = promised_menus(&source)?;
             for entry in PacedManifest::read(&source)?.model {
                 let menu = entry.menu().map_err(|cause| invalid(&source, cause))?;
@@ -97,6 +101,13 @@ impl Catalog {
             }
         }
         Ok((catalog, files))
+    }
+
+    pub fn is_shipped(&self, profile: Profile) -> bool {
+        match profile {
+            Profile::Paper { .. } => self.paper_is_shipped,
+            Profile::Paced(_) => self.paced_is_shipped,
+        }
     }
 
     pub fn plan(&self, profile: Profile) -> Result<Plan, ModelError> {
@@ -127,6 +138,12 @@ impl Catalog {
             },
         }
     }
+}
+
+/// A manifest holds its files' checksums, so it stands for them.
+fn is_shipped(source: &Source, family: &'static str) -> bool {
+    let manifest = |source: &Source| source.read(manifest::FILE, MAX_MODEL_MIB).ok();
+    manifest(source) == manifest(&Source::Embedded(family))
 }
 
 /// The embedded menus, if `source` is another one.

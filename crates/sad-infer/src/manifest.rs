@@ -10,7 +10,7 @@ use super::error::one_line;
 use super::source::Source;
 use sad_proto::defense::{Level, Menu, Percent, Policy};
 
-const FILE: &str = "manifest.toml";
+pub(super) const FILE: &str = "manifest.toml";
 const MAX_MANIFEST_MIB: u64 = 1;
 const MAX_ENTRIES: usize = 256;
 const SEGMENT_LENGTHS: RangeInclusive<usize> = 1..=1000;

@@ -92,6 +92,11 @@ impl Models {
         Ok(plan)
     }
 
+    /// Whether the models for `profile` are the embedded ones, or a copy of them.
+    pub fn is_shipped(&self, profile: Profile) -> bool {
+        self.catalog.is_shipped(profile)
+    }
+
     /// Each `paced` menu, under its shipped level if it is that one's, or else its custom one.
     pub fn menus(&self) -> impl Iterator<Item = (Level, Arc<PacedPlan>)> {
         let served = |level| match self.plan(Profile::Paced(level)) {

@@ -21,6 +21,9 @@ pub enum Refusal {
     /// The bridge is at a limit.
     #[error("it is at its operator's limit; try later, or use another bridge")]
     Capacity,
+    /// The bridge has carried all that its operator allows in a day or a month.
+    #[error("its operator's quota of traffic is used up; try another day, or use another bridge")]
+    Quota,
     /// A reason from a later release.
     #[error("it gave a reason that this sad-pt does not know; update sad-pt")]
     Unknown,

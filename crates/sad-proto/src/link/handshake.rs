@@ -26,6 +26,15 @@ pub struct Terms {
     pub caps: Caps,
 }
 
+/// What a bridge says when it accepts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Acceptance {
+    /// The bridge's caps.
+    pub caps: Caps,
+    /// Whether it claims to run the profile with the models that ship. A client cannot check that.
+    pub shipped_models: bool,
+}
+
 impl From<snow::Error> for HandshakeError {
     fn from(_: snow::Error) -> Self {
         Self::Unauthentic
@@ -75,8 +84,8 @@ impl ClientHandshake {
         Unsealer::new(self.bridge, envelope::REPLY)
     }
 
-    /// Takes the unwrapped reply, and returns the link's keys and the bridge's caps.
-    pub fn finish(mut self, reply: &[u8]) -> Result<(Session, Caps), HandshakeError> {
+    /// Takes the unwrapped reply, and returns the link's keys and what the bridge says.
+    pub fn finish(mut self, reply: &[u8]) -> Result<(Session, Acceptance), HandshakeError> {
         let payload = read_padded(&mut self.noise, reply)?;
         let (version, status) = (payload[0], payload[1]);
         if version != VERSION {
@@ -86,7 +95,13 @@ impl ClientHandshake {
             return Err(Refusal::from_status(status).into());
         }
         match Terms::decode(&payload[2..]) {
-            Some(terms) if terms.profile == self.profile => Ok((split(self.noise), terms.caps)),
+            Some(terms) if terms.profile == self.profile => {
+                let acceptance = Acceptance {
+                    caps: terms.caps,
+                    shipped_models: payload[2 + terms.encode().len()] == 1,
+                };
+                Ok((split(self.noise), acceptance))
+            }
             _ => Err(HandshakeError::OtherProfile),
         }
     }
@@ -140,9 +155,12 @@ impl Hello {
     pub fn accept(
         mut self,
         terms: Terms,
+        shipped_models: bool,
         rng: &mut impl CryptoRng,
     ) -> Result<(Session, Vec<u8>), HandshakeError> {
-        let reply = self.reply([&[VERSION, ACCEPTED][..], &terms.encode()].concat(), rng)?;
+        let mut payload = [&[VERSION, ACCEPTED][..], &terms.encode()].concat();
+        payload.push(shipped_models.into());
+        let reply = self.reply(payload, rng)?;
         Ok((split(self.noise), reply))
     }
 
@@ -205,6 +223,7 @@ impl Refusal {
             Self::Profile => 2,
             Self::NoModel => 3,
             Self::Capacity => 4,
+            Self::Quota => 5,
             Self::Unknown => u8::MAX,
         }
     }
@@ -215,6 +234,7 @@ impl Refusal {
             Self::Profile,
             Self::NoModel,
             Self::Capacity,
+            Self::Quota,
         ];
         known
             .into_iter()

@@ -17,7 +17,7 @@ mod version;
 
 pub use envelope::Unsealer;
 pub use error::{HandshakeError, Refusal};
-pub use handshake::{ClientHandshake, Hello, Terms, hello_unsealer};
+pub use handshake::{Acceptance, ClientHandshake, Hello, Terms, hello_unsealer};
 pub use keys::{KeyError, PublicKey, SecretKey};
 pub use minute::Minute;
 pub use record::{FRAME_LEN, Opener, RecordError, Sealer, Session, record_len};

@@ -58,14 +58,14 @@ impl Ends {
         let (client, hello) = self.start();
         let heard = self.hear(&hello).expect("authentic");
         assert_eq!((heard.terms, heard.stamp.time), (Ok(TERMS), NOW));
-        let (bridge, reply) = heard.accept(TERMS, &mut self.rng).expect("reply");
-        let (client, caps) = finish(client, &reply).expect("accepted");
-        assert_eq!(caps, TERMS.caps);
+        let (bridge, reply) = heard.accept(TERMS, true, &mut self.rng).expect("reply");
+        let (client, theirs) = finish(client, &reply).expect("accepted");
+        assert_eq!((theirs.caps, theirs.shipped_models), (TERMS.caps, true));
         (client, bridge, [hello, reply])
     }
 }
 
-fn finish(client: ClientHandshake, reply: &[u8]) -> Result<(Session, Caps), HandshakeError> {
+fn finish(client: ClientHandshake, reply: &[u8]) -> Result<(Session, Acceptance), HandshakeError> {
     let reply = unseal(client.reply_unsealer(), reply)?;
     client.finish(&reply)
 }
@@ -316,7 +316,7 @@ fn a_client_refuses_a_profile_that_it_did_not_name() {
         ..TERMS
     };
     let heard = pair.hear(&hello).expect("authentic");
-    let (_, reply) = heard.accept(weaker, &mut pair.rng).expect("reply");
+    let (_, reply) = heard.accept(weaker, true, &mut pair.rng).expect("reply");
     assert_eq!(
         finish(client, &reply).err(),
         Some(HandshakeError::OtherProfile)

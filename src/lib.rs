@@ -7,6 +7,7 @@ pub mod managed;
 mod mutex;
 pub mod proxy;
 pub mod pt;
+pub mod quota;
 pub mod settings;
 pub mod status;
 mod tor_control;

@@ -9,6 +9,7 @@ use crate::pt::TRANSPORT;
 use crate::pt::env::{BridgeEnvironment, OrPort, Outbound};
 use crate::pt::shutdown::Running;
 use crate::pt::state::StateFolder;
+use crate::quota::Meters;
 use crate::settings::{BridgeSettings, SettingsError};
 use crate::status::{self, Role};
 use sad_infer::{ModelError, Models};
@@ -38,6 +39,7 @@ pub enum StartError {
 pub fn start(
     environment: BridgeEnvironment,
     outbound: Outbound,
+    meters: &Meters,
     running: Running,
 ) -> Result<(SocketAddr, PublicKey), StartError> {
     let BridgeEnvironment {
@@ -60,8 +62,13 @@ pub fn start(
     let (address, public) = (listener.local_addr()?, *key.public());
     warn_of_doubtful_addresses(listen, &tor);
     write_bridge_line(&state, address, &public);
+    let quota = settings.quota.map(|quota| meters.allowance(quota));
+    if let Some(quota) = &quota {
+        // It logs any obstacle. Reserving now also keeps the file from showing the first visit.
+        let _ = quota.admit();
+    }
     let role = Role::Bridge(models.backend().to_string());
-    let bridge = BridgeProxy::new(key, models, &settings, state.clone(), tor, outbound)?;
+    let bridge = BridgeProxy::new(key, models, &settings, quota, state.clone(), tor, outbound)?;
     tokio::spawn(status::publish(state, role));
     tokio::spawn(bridge.serve(listener, running));
     Ok((address, public))

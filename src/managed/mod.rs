@@ -18,6 +18,7 @@ use crate::pt::env::{EnvError, Environment, RoleEnvironment, Variables};
 use crate::pt::shutdown::{Running, Shutdown};
 use crate::pt::state::StateFolder;
 use crate::pt::upstream::Upstream;
+use crate::quota::Meters;
 use crate::status::{self, Role};
 use crate::{proxy, pt};
 #[cfg(not(feature = "bridge"))]
@@ -84,6 +85,10 @@ async fn serve(environment: Environment) -> io::Result<ExitCode> {
              would not be protected, so name only {TRANSPORT} on sad-pt's plugin line"
         );
     }
+    let meters = match &role {
+        RoleEnvironment::Client { state, .. } => Meters::new(state.clone(), "client"),
+        RoleEnvironment::Bridge(bridge) => Meters::new(Some(bridge.state.clone()), "bridge"),
+    };
     match role {
         RoleEnvironment::Client { proxy, state } => {
             let proxy = match proxy.as_deref().map(str::parse::<Upstream>).transpose() {
@@ -96,7 +101,12 @@ async fn serve(environment: Environment) -> io::Result<ExitCode> {
             };
             if wanted {
                 let state = state.and_then(|path| StateFolder::open(&path).ok());
-                match start_client(Route { proxy, outbound }, state, shutdown.running()) {
+                match start_client(
+                    Route { proxy, outbound },
+                    state,
+                    &meters,
+                    shutdown.running(),
+                ) {
                     Ok(address) => Line::ClientMethod(address).send(),
                     Err(error) => {
                         let text = format!("cannot open a SOCKS port on loopback: {error}");
@@ -109,7 +119,7 @@ async fn serve(environment: Environment) -> io::Result<ExitCode> {
         }
         RoleEnvironment::Bridge(environment) => {
             if wanted {
-                match bridge::start(environment, outbound, shutdown.running()) {
+                match bridge::start(environment, outbound, &meters, shutdown.running()) {
                     Ok((address, key)) => Line::ServerMethod(address, &key.encode()).send(),
                     Err(error) => {
                         tracing::error!("{error}");
@@ -122,12 +132,14 @@ async fn serve(environment: Environment) -> io::Result<ExitCode> {
     }
     // Also after a method error: tor would start an exited transport again every second.
     shutdown.wait().await;
+    meters.settle();
     Ok(ExitCode::SUCCESS)
 }
 
 fn start_client(
     route: Route,
     state: Option<StateFolder>,
+    meters: &Meters,
     running: Running,
 ) -> io::Result<SocketAddr> {
     let listener = proxy::listen((Ipv4Addr::LOCALHOST, 0).into())?;
@@ -135,6 +147,6 @@ fn start_client(
     if let Some(state) = &state {
         tokio::spawn(status::publish(state.clone(), Role::Client));
     }
-    tokio::spawn(ClientProxy::new(route, state).serve(listener, running));
+    tokio::spawn(ClientProxy::new(route, state, meters.clone()).serve(listener, running));
     Ok(address)
 }

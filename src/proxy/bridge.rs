@@ -24,6 +24,7 @@ use crate::pt::env::{OrPort, Outbound};
 use crate::pt::extorport::{self, Cookie, OrPortError};
 use crate::pt::shutdown::Running;
 use crate::pt::state::StateFolder;
+use crate::quota::{Allowance, Overdrawn};
 use crate::settings::BridgeSettings;
 use crate::status::TOTALS;
 use sad_infer::Models;
@@ -38,6 +39,7 @@ pub struct BridgeProxy {
     door: Arc<Door>,
     oracle: Arc<Oracle>,
     ledger: Arc<Ledger>,
+    quota: Option<Allowance>,
     tor: OrPort,
     outbound: Outbound,
     workers: Workers,
@@ -49,6 +51,7 @@ impl BridgeProxy {
         key: SecretKey,
         models: Models,
         settings: &BridgeSettings,
+        quota: Option<Allowance>,
         state: StateFolder,
         tor: OrPort,
         outbound: Outbound,
@@ -58,7 +61,8 @@ impl BridgeProxy {
         let watchdog = Watchdog::new(Arc::clone(&oracle));
         let cores = available_parallelism().map_or(1, usize::from);
         Ok(Self {
-            door: Door::new(key, models, settings, state),
+            door: Door::new(key, models, settings, quota.clone(), state),
+            quota,
             oracle,
             ledger: Ledger::new(settings.max_memory),
             tor,
@@ -129,8 +133,9 @@ impl BridgeProxy {
             _pass: Arc::clone(&pass),
         };
         let engine = Engine::bridge(plan, lead.share.caps(), rand::random());
-        let driver = Driver::new(engine, (link, session), tor, Some(Box::new(lead)));
-        Some((driver.ok()?, pass))
+        let mut driver = Driver::new(engine, (link, session), tor, Some(Box::new(lead))).ok()?;
+        driver.allowance.clone_from(&self.quota);
+        Some((driver, pass))
     }
 
     async fn connect_to_tor(&self, client: SocketAddr) -> Result<TcpStream, OrPortError> {
@@ -154,7 +159,9 @@ fn report(error: &LinkError) {
         | LinkError::Violation(Violation::BadAnswer | Violation::NoAnswer) => tracing::error!(
             "closed a link rather than carry it unpadded: {error}; check the backend and the models"
         ),
-        LinkError::Frame(_) => tracing::warn!("closed a link: {error}"),
+        LinkError::Frame(_) | LinkError::Quota(Overdrawn::Unrecorded) => {
+            tracing::warn!("closed a link: {error}")
+        }
         LinkError::Hoarding => {
             tracing::warn!("closed a link: {error}; if that is common, raise max-memory");
         }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream, lookup_host};
 use tokio::sync::Semaphore;
+use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use super::announcer::Announcer;
@@ -20,6 +21,7 @@ use crate::pt::socks::{self, Reply, SocksRequest};
 use crate::pt::state::StateFolder;
 use crate::pt::target::Target;
 use crate::pt::upstream::{TunnelError, Upstream};
+use crate::quota::{Allowance, Meters, QuotaError};
 use crate::settings::{BridgeLine, BridgeLineError};
 use crate::status::{BOARD, Link, Listing, TOTALS};
 use sad_proto::defense::{Caps, Engine, Header};
@@ -59,6 +61,9 @@ pub enum DialError {
     /// The user's line is wrong.
     #[error("bad Bridge line: {0}")]
     Line(#[from] BridgeLineError),
+    /// The line's own quota allows no link.
+    #[error(transparent)]
+    Quota(#[from] QuotaError),
     /// TCP failed.
     #[error(
         "cannot reach the bridge: {0}; check the Bridge line's address and port, and your network"
@@ -83,7 +88,7 @@ impl DialError {
         match self {
             Self::Unreachable(error) | Self::Proxy(TunnelError::Io(error)) => error.into(),
             Self::Silent => Reply::TimedOut,
-            Self::Handshake(HandshakeError::Refused(_)) => Reply::NotAllowed,
+            Self::Handshake(HandshakeError::Refused(_)) | Self::Quota(_) => Reply::NotAllowed,
             Self::Line(_) | Self::Proxy(_) | Self::Handshake(_) => Reply::GeneralFailure,
         }
     }
@@ -165,15 +170,17 @@ pub struct ClientProxy {
     route: Route,
     workers: Workers,
     announcer: Announcer,
+    meters: Meters,
 }
 
 impl ClientProxy {
     /// A client that reaches bridges by `route`.
-    pub fn new(route: Route, state: Option<StateFolder>) -> Self {
+    pub fn new(route: Route, state: Option<StateFolder>, meters: Meters) -> Self {
         Self {
             route,
             workers: Workers::single(),
             announcer: Announcer::new(state),
+            meters,
         }
     }
 
@@ -213,8 +220,10 @@ impl ClientProxy {
                 self.announcer.announce(profile, link.shipped_models);
                 socks::answer(&mut tor, Reply::Succeeded).await.ok()?;
                 let engine = Engine::client(profile, link.caps, rand::random());
-                let driver = Driver::new(engine, (link.socket, link.session), tor, None);
-                Some((driver.ok()?, listing))
+                let mut driver =
+                    Driver::new(engine, (link.socket, link.session), tor, None).ok()?;
+                driver.allowance = self.allowance(&line);
+                Some((driver, listing))
             }
             Err(error) => {
                 TOTALS.count_refusal();
@@ -227,11 +236,19 @@ impl ClientProxy {
 
     async fn dial(&self, request: &SocksRequest) -> Result<(DialedLink, BridgeLine), DialError> {
         let line = BridgeLine::from_socks(&request.arguments)?;
+        if let Some(quota) = self.allowance(&line) {
+            let admitted = spawn_blocking(move || quota.admit()).await;
+            admitted.unwrap_or(Err(QuotaError::Stopping))?;
+        }
         Ok((self.route.dial(&request.target, &line).await?, line))
+    }
+
+    fn allowance(&self, line: &BridgeLine) -> Option<Allowance> {
+        line.quota.map(|quota| self.meters.allowance(quota))
     }
 }
 
 fn report_failure(text: String) {
     tracing::warn!("{text}");
-    BOARD.note_failure(text);
+    BOARD.note_failure(Some(text));
 }

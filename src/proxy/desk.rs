@@ -13,6 +13,7 @@ use super::lock;
 use super::replay_store::ReplayStore;
 use crate::clock;
 use crate::pt::state::StateFolder;
+use crate::quota::{Allowance, Overdrawn, QuotaError};
 use crate::status::TOTALS;
 use sad_infer::Models;
 use sad_proto::defense::{Caps, Plan};
@@ -28,6 +29,7 @@ pub struct Desk {
     models: Models,
     caps: Caps,
     gate: Arc<Gate>,
+    quota: Option<Allowance>,
     queue: HelloQueue<Job>,
     /// Only the worker takes this lock.
     records: Mutex<(ReplayStore, HelloCounts)>,
@@ -52,6 +54,7 @@ impl Desk {
         models: Models,
         caps: Caps,
         gate: Arc<Gate>,
+        quota: Option<Allowance>,
         state: StateFolder,
     ) -> Arc<Self> {
         let now = clock::minute();
@@ -60,6 +63,7 @@ impl Desk {
             models,
             caps,
             gate,
+            quota,
             queue: HelloQueue::new(),
             records: Mutex::new((ReplayStore::open(state, now), HelloCounts::new(now))),
         })
@@ -143,6 +147,11 @@ impl Desk {
             );
             Refusal::NoModel
         })?;
+        match self.quota.as_ref().map(Allowance::admit) {
+            Some(Err(QuotaError::Overdrawn(Overdrawn::UsedUp(_)))) => return Err(Refusal::Quota),
+            Some(Err(_)) => return Err(Refusal::Capacity),
+            _ => {}
+        }
         if !self.gate.reserve_link(origin) {
             tracing::warn!(
                 "refused a client at a limit; raise max-clients, total-rate or client-rate, or \

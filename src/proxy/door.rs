@@ -14,6 +14,7 @@ use super::desk::{Desk, Reply};
 use super::gate::{Gate, Pass, Share};
 use super::{descriptors, net};
 use crate::pt::state::StateFolder;
+use crate::quota::Allowance;
 use crate::settings::BridgeSettings;
 use sad_infer::Models;
 use sad_proto::defense::{Budget, Caps, Header, Plan};
@@ -40,6 +41,7 @@ impl Door {
         key: SecretKey,
         models: Models,
         settings: &BridgeSettings,
+        quota: Option<Allowance>,
         state: StateFolder,
     ) -> Arc<Self> {
         let max_rate = settings.client_rate.unwrap_or(Caps::default().max_rate);
@@ -52,7 +54,7 @@ impl Door {
         };
         let descriptors = descriptors::claim(Gate::descriptors_for(settings.max_clients));
         let gate = Gate::new(settings.max_clients, budget, descriptors);
-        let desk = Desk::new(key, models, caps, Arc::clone(&gate), state);
+        let desk = Desk::new(key, models, caps, Arc::clone(&gate), quota, state);
         Arc::new(Self { desk, gate })
     }
 

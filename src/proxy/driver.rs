@@ -23,6 +23,7 @@ use super::net::{self, TOR_BUFFER};
 use super::socket::Socket;
 use super::timer::Span;
 use super::wire::{self, Wire};
+use crate::quota::Allowance;
 use crate::status::Tally;
 
 /// Bytes after which a write leaves without waiting for more.
@@ -69,6 +70,8 @@ pub enum Next {
 
 /// If it is dropped before it [finishes](Self::finish), tor's side is reset.
 pub struct Driver {
+    /// What the link's records are charged to, if there is a quota.
+    pub allowance: Option<Allowance>,
     end: Endpoint,
     wire: Wire,
     tor: Socket,
@@ -97,6 +100,7 @@ impl Driver {
         let _ = SockRef::from(&tor).set_linger(Some(Duration::ZERO));
         net::tune_tor(&tor);
         Ok(Box::new(Self {
+            allowance: None,
             end: Endpoint::new(engine),
             wire: Wire::new(Socket::new(link)?, session),
             tor: Socket::new(tor)?,
@@ -270,10 +274,19 @@ impl Driver {
 
     fn write_link(&mut self, now: Duration) -> Result<(), LinkError> {
         if self.wire.sealed() > 0 {
+            self.charge(self.wire.sealed())?;
             self.wire.write()?;
             self.end.engine.wrote(now, self.wire.is_full());
         }
         Ok(())
+    }
+
+    /// A link that a quota ends does so in place of a write or upon a read, which both show anyway.
+    fn charge(&self, bytes: usize) -> Result<(), LinkError> {
+        match &self.allowance {
+            Some(allowance) if bytes > 0 => Ok(allowance.spend(bytes)?),
+            _ => Ok(()),
+        }
     }
 
     /// Never between two ticks, where tor's data would decide when a new cap takes hold.
@@ -284,15 +297,16 @@ impl Driver {
     }
 
     fn read_link(&mut self, now: Duration, tally: &mut Tally) -> Result<(), LinkError> {
-        let room = self.link_room();
+        let (room, mut bytes) = (self.link_room(), 0);
         let take = |header: Header, payload: &[u8]| {
+            bytes += record_len(header.frames());
             tally.count_received(record_len(header.frames()), payload.len());
             self.end.receive(now, header, payload)
         };
         if room > 0 && self.wire.receive(room, take)? {
             self.end.engine.receive_fin()?;
         }
-        Ok(())
+        self.charge(bytes)
     }
 
     fn write_tor(&mut self, now: Duration) {

@@ -6,6 +6,8 @@ use sad_proto::defense::Violation;
 use sad_proto::inference::InferenceError;
 use sad_proto::link::RecordError;
 
+use crate::quota::Overdrawn;
+
 #[derive(Debug, thiserror::Error)]
 pub enum LinkError {
     #[error("the connection failed: {0}")]
@@ -16,6 +18,8 @@ pub enum LinkError {
     Violation(#[from] Violation),
     #[error(transparent)]
     Inference(#[from] InferenceError),
+    #[error(transparent)]
+    Quota(#[from] Overdrawn),
     #[cfg(feature = "bridge")]
     #[error("it had stalled, and the bridge needs its memory")]
     Hoarding,

@@ -55,8 +55,12 @@ impl Workers {
     /// Carries both streams to their ends. On any other outcome, or if dropped, tor's side is reset.
     pub async fn carry(&self, driver: Box<Driver>) -> Result<(), LinkError> {
         let (post, (report, outcome)) = (self.choose()?, oneshot::channel());
+        let quota = (driver.allowance.clone()).map(|quota| Box::pin(quota.watch_link()));
         post.0.send(Message::Carry(driver, report));
-        let link = outcome.await.unwrap_or(Err(LinkError::Internal))?;
+        let link = tokio::select! {
+            link = outcome => link.unwrap_or(Err(LinkError::Internal))?,
+            Some(cause) = async { Some(quota?.await) } => return Err(cause.into()),
+        };
         drop(post);
         // Boxed, so that an idle link does not keep its memory.
         Box::pin(async {

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 
 use toml::{Spanned, Value};
 
-use super::parse_rate;
+use super::size::parse_size;
+use super::{Quota, parse_rate};
 use sad_infer::ModelSettings;
 
 const NAMES: &str =
-    "backend, onnxruntime, models, client-rate, total-rate, max-clients, max-memory";
+    "backend, onnxruntime, models, client-rate, total-rate, max-clients, max-memory, quota";
 /// The largest settings file.
 const MAX_FILE: usize = 64 * 1024;
 
@@ -31,6 +32,8 @@ pub struct BridgeSettings {
     pub max_clients: usize,
     /// Bytes that all links together may hold of tor's streams.
     pub max_memory: usize,
+    /// Bytes that all links together may carry in a day or a month.
+    pub quota: Option<Quota>,
 }
 
 /// A bad setting: where it stands, what is wrong and what would be right.
@@ -49,6 +52,7 @@ impl Default for BridgeSettings {
             total_rate: None,
             max_clients: 10_000,
             max_memory: 256 << 20,
+            quota: None,
         }
     }
 }
@@ -138,9 +142,11 @@ impl BridgeSettings {
             "max-memory" => {
                 let remedy = "write a number and MBytes or GBytes, such as 256MBytes, and at least \
                               8MBytes";
-                let bytes = parse_size(value).filter(|&bytes| bytes >= MIN_MEMORY);
+                let bytes = parse_size(value).map(|bytes| bytes.try_into().unwrap_or(usize::MAX));
+                let bytes = bytes.filter(|&bytes| bytes >= MIN_MEMORY);
                 self.max_memory = bytes.ok_or_else(|| bad(&remedy))?;
             }
+            "quota" => self.quota = Some(value.parse().map_err(|error| bad(&error))?),
             "profile" | "level" | "injection-rate" | "head-rate" => {
                 return Err(format!(
                     "each client chooses {name} on its Bridge line; remove it here"
@@ -154,21 +160,6 @@ impl BridgeSettings {
         }
         Ok(())
     }
-}
-
-/// A size in tor's units, which are powers of 1,024.
-fn parse_size(text: &str) -> Option<usize> {
-    let text = text.trim().to_ascii_lowercase();
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.')?);
-    let power = match unit.trim().trim_end_matches('s') {
-        "byte" => 0,
-        "kb" | "kib" | "kbyte" | "kilobyte" => 1,
-        "mb" | "mib" | "mbyte" | "megabyte" => 2,
-        "gb" | "gib" | "gbyte" | "gigabyte" => 3,
-        "tb" | "tib" | "tbyte" | "terabyte" => 4,
-        _ => return None,
-    };
-    Some((number.parse::<f64>().ok()? * 1024_f64.powi(power)) as usize)
 }
 
 fn read_text(path: &Path) -> Result<String, String> {
@@ -231,6 +222,7 @@ mod tests {
             ("max-memory = 256", "such as 256MBytes"),
             ("max-memory = '256 Mbit'", "such as 256MBytes"),
             ("max-memory = '1 MB'", "at least 8MBytes"),
+            ("quota = '5GBytes'", "such as 500GBytes/month"),
             ("models = true", "give a path"),
             ("[bridge]", "unknown setting 'bridge'"),
             ("level = 'strong'", "Bridge line"),

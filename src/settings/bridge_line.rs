@@ -2,18 +2,19 @@
 
 use ring::digest::{SHA256, digest};
 
-use super::{RateError, parse_rate};
+use super::{NotAQuota, Quota, RateError, parse_rate};
 use crate::pt::args::{self, SyntaxError};
 use sad_proto::defense::{Caps, Profile, ProfileError};
 use sad_proto::link::{KeyError, PublicKey, Terms};
 
-const NAMES: [&str; 6] = [
+const NAMES: [&str; 7] = [
     "key",
     "profile",
     "level",
     "injection-rate",
     "head-rate",
     "max-rate",
+    "quota",
 ];
 /// A longer unknown name is not quoted, since it may be a key that lost its `key=`.
 const MAX_QUOTED: usize = 16;
@@ -25,6 +26,8 @@ pub struct BridgeLine {
     pub key: PublicKey,
     /// The protection and the cap that the user asks for.
     pub terms: Terms,
+    /// The most that this client may carry. The bridge is not told.
+    pub quota: Option<Quota>,
 }
 
 /// What is wrong with a bridge line. The values stay out, as these reach tor's log.
@@ -51,13 +54,18 @@ pub enum BridgeLineError {
     /// The cap is wrong.
     #[error("bad max-rate: {0}")]
     Rate(#[from] RateError),
+    /// The quota is wrong.
+    #[error("bad quota: {0}")]
+    Quota(#[from] NotAQuota),
 }
 
 impl BridgeLine {
     /// Tells lines that ask for different things apart, and does not give the key away.
     pub fn digest(&self) -> String {
-        let Self { key, terms } = self;
-        let text = format!("{} {} {}", key.encode(), terms.profile, terms.caps.max_rate);
+        let Self { key, terms, quota } = self;
+        let quota = quota.map_or(String::new(), |it| format!("{}/{}", it.bytes, it.period));
+        let (key, max_rate) = (key.encode(), terms.caps.max_rate);
+        let text = format!("{key} {} {max_rate} {quota}", terms.profile);
         hex::encode(&digest(&SHA256, text.as_bytes()).as_ref()[..8])
     }
 
@@ -78,7 +86,15 @@ impl BridgeLine {
                 return Err(BridgeLineError::Repeated(NAMES[place]));
             }
         }
-        let [key, profile, level, injection_rate, head_rate, max_rate] = values;
+        let [
+            key,
+            profile,
+            level,
+            injection_rate,
+            head_rate,
+            max_rate,
+            quota,
+        ] = values;
         let max_rate = max_rate.map(parse_rate).transpose()?;
         Ok(Self {
             key: key.ok_or(BridgeLineError::NoKey)?.parse()?,
@@ -86,6 +102,7 @@ impl BridgeLine {
                 profile: Profile::from_args(profile, level, injection_rate, head_rate)?,
                 caps: max_rate.map_or_else(Caps::default, |max_rate| Caps { max_rate }),
             },
+            quota: quota.map(str::parse).transpose()?,
         })
     }
 }
@@ -119,6 +136,7 @@ mod tests {
             ("key=KEY;level=light;level=strong", "level is given twice"),
             ("key=KEY;level=max", "light, standard or strong"),
             ("key=KEY;max-rate=5", "such as 20Mbit"),
+            ("key=KEY;quota=5GB", "/day or /month"),
         ] {
             let message = read(text).expect_err(text).to_string();
             assert!(

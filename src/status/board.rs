@@ -5,14 +5,16 @@ use std::sync::Mutex;
 
 use tokio::sync::Notify;
 
-use super::{Link, Links, Status};
+use super::{Link, Links, QuotaUse, Status};
 use crate::mutex::lock;
+use crate::settings::Period;
 
 /// This process's board.
 pub static BOARD: Board = Board {
     notices: Mutex::new(Notices {
         links: BTreeMap::new(),
         failure: None,
+        quotas: BTreeMap::new(),
     }),
     changed: Notify::const_new(),
 };
@@ -26,6 +28,7 @@ pub struct Board {
 struct Notices {
     links: BTreeMap<Link, u64>,
     failure: Option<String>,
+    quotas: BTreeMap<Period, QuotaUse>,
 }
 
 /// A link is on the board until this is dropped.
@@ -41,9 +44,18 @@ impl Board {
         Listing(link)
     }
 
-    /// A client's link failed, or did not open.
-    pub fn note_failure(&self, text: String) {
-        self.change(|notices| notices.failure = Some(text));
+    /// Why a client's link failed, or why a bridge refuses everyone. True if that is news.
+    pub fn note_failure(&self, text: Option<String>) -> bool {
+        let is_news = lock(&self.notices).failure != text;
+        if is_news {
+            self.change(|notices| notices.failure = text);
+        }
+        is_news
+    }
+
+    /// It waits for the next save, since it follows the traffic.
+    pub fn show_quota(&self, count: QuotaUse) {
+        lock(&self.notices).quotas.insert(count.quota.period, count);
     }
 
     /// Whether the live links differ in their protection.
@@ -58,6 +70,7 @@ impl Board {
         let notices = lock(&self.notices);
         let links = notices.links.clone().into_iter();
         status.links = links.map(|(link, count)| Links { link, count }).collect();
+        status.quotas = notices.quotas.values().copied().collect();
         status.failure.clone_from(&notices.failure);
     }
 

@@ -73,6 +73,7 @@ fn take_totals(role: &Role) -> Status {
         bytes: TOTALS.bytes(),
         links: Vec::new(),
         failure: None,
+        quotas: Vec::new(),
     }
 }
 

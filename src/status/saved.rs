@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Bytes, Counts};
 use crate::pt::target::Target;
-use crate::settings::BridgeLine;
+use crate::settings::{BridgeLine, Quota};
 
 /// The version of the file. New keys do not change it.
 pub(super) const FORMAT: u32 = 1;
@@ -46,8 +46,21 @@ pub struct Status {
     /// A client's live links. A bridge lists none.
     #[serde(default)]
     pub links: Vec<Links>,
-    /// Why a client's last link failed, unless another has opened since.
+    /// Why a client's last link failed, unless another has opened since; why a bridge refuses all.
     pub failure: Option<String>,
+    /// At most one for each period.
+    #[serde(default)]
+    pub quotas: Vec<QuotaUse>,
+}
+
+/// A quota and its count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct QuotaUse {
+    /// The largest of those that share the count.
+    #[serde(flatten)]
+    pub quota: Quota,
+    /// As stored: rounded up, and ahead of the true count.
+    pub counted_bytes: u64,
 }
 
 /// What is in force on a client's link.

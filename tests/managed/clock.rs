@@ -1,5 +1,6 @@
 //! Clocks that are wrong, jump, or stand still.
 
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
@@ -8,6 +9,19 @@ use sad_proto::link::FRAME_LEN;
 
 use crate::harness::*;
 use crate::rig::*;
+
+/// Returns the file whose number of seconds is added to the command's clock.
+pub fn with_movable_clock(command: &mut Command, folder: &Path) -> PathBuf {
+    let [shim, offset] = ["shim.so", "offset"].map(|name| folder.join(name));
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/managed/clock_shim.c");
+    let mut compiler = Command::new("cc");
+    compiler.args(["-shared", "-fPIC", source, "-o"]).arg(&shim);
+    assert!(compiler.status().unwrap().success());
+    command
+        .env("LD_PRELOAD", shim)
+        .env("CLOCK_OFFSET_FILE", &offset);
+    offset
+}
 
 #[test]
 fn a_clock_may_be_six_hours_off() {
@@ -27,15 +41,8 @@ fn a_clock_may_be_six_hours_off() {
 fn a_jump_of_the_bridges_clock_spares_its_links_and_admits_no_replay() {
     const YEAR: i64 = 365 * 86_400;
     let host = BridgeHost::new();
-    let [shim, offset] = ["shim.so", "offset"].map(|name| host.folder.path().join(name));
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/managed/clock_shim.c");
-    let mut compiler = Command::new("cc");
-    compiler.args(["-shared", "-fPIC", source, "-o"]).arg(&shim);
-    assert!(compiler.status().unwrap().success());
     let mut command = host.command("");
-    command
-        .env("LD_PRELOAD", shim)
-        .env("CLOCK_OFFSET_FILE", &offset);
+    let offset = with_movable_clock(&mut command, host.folder.path());
     let rig = Rig::around(host, Transport::start(&mut command));
 
     let (mut near, mut far) = rig.link("");

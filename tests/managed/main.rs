@@ -16,6 +16,7 @@ mod memory;
 mod menus;
 mod namespace;
 mod packets;
+mod quota;
 mod rig;
 mod sharing;
 mod status;

@@ -1,7 +1,7 @@
 //! The report in Prometheus's text format. It holds nothing finer than the saved file does.
 
 use super::report::Report;
-use crate::status::Status;
+use crate::status::{QuotaUse, Status};
 
 #[derive(Default)]
 struct Metrics(String);
@@ -20,6 +20,7 @@ pub fn of(report: &Report) -> String {
     );
     if let Some(status) = &report.status {
         metrics.add_saved(status);
+        metrics.add_quotas(&status.quotas);
     }
     metrics.0
 }
@@ -90,7 +91,27 @@ impl Metrics {
         }
     }
 
-    /// `series` is a name, with its labels if it has any.
+    fn add_quotas(&mut self, quotas: &[QuotaUse]) {
+        let series =
+            |name, count: &QuotaUse| format!("{name}{{period=\"{}\"}}", count.quota.period);
+        for count in quotas {
+            self.add(
+                &series("quota_bytes", count),
+                "The quota.",
+                count.quota.bytes,
+            );
+        }
+        for count in quotas {
+            let help = "Bytes of the quota that are used or reserved.";
+            self.add(
+                &series("quota_counted_bytes", count),
+                help,
+                count.counted_bytes,
+            );
+        }
+    }
+
+    /// `series` is a name, with its labels if it has any. Those of one name must come together.
     fn add(&mut self, series: &str, help: &str, value: u64) {
         let name = series.split('{').next().unwrap_or(series);
         let kind = if name.ends_with("_total") {
@@ -98,8 +119,10 @@ impl Metrics {
         } else {
             "gauge"
         };
-        self.0 += &format!(
-            "# HELP sad_pt_{name} {help}\n# TYPE sad_pt_{name} {kind}\nsad_pt_{series} {value}\n"
-        );
+        let head = format!("# HELP sad_pt_{name} {help}\n# TYPE sad_pt_{name} {kind}\n");
+        if !self.0.contains(&head) {
+            self.0 += &head;
+        }
+        self.0 += &format!("sad_pt_{series} {value}\n");
     }
 }

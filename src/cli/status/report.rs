@@ -141,6 +141,9 @@ fn look(
     let earlier = Transport::find(data_dir)?;
     if let Some(bridge) = earlier.as_ref().filter(|found| found.status.is_bridge()) {
         judge_process(bridge, findings);
+        if let (true, Some(obstacle)) = (bridge.is_running, &bridge.status.failure) {
+            findings.problem(obstacle);
+        }
         return Ok(earlier);
     }
     let view = (!status::is_sole_route(data_dir)).then(|| tor.view(data_dir));

@@ -3,7 +3,7 @@
 use super::bound;
 use super::report::{Report, Weight};
 use super::transport::age;
-use crate::status::{BYTE_STEP, COUNT_STEP, INTERVAL, Links, Status};
+use crate::status::{BYTE_STEP, COUNT_STEP, INTERVAL, Links, QuotaUse, Status};
 
 type Row = (&'static str, String);
 
@@ -23,6 +23,7 @@ pub fn of(report: &Report) -> String {
         rows.extend(status.links.iter().flat_map(link_rows));
         rows.push(("Folder", report.data_dir.display().to_string()));
         rows.extend(totals(status));
+        rows.extend(status.quotas.iter().map(quota_row));
     }
     text.extend(
         rows.iter()
@@ -54,6 +55,15 @@ fn link_rows(Links { link, count }: &Links) -> [Row; 3] {
         ("  Bound", bound.map_or("none".into(), |it| it.to_string())),
         ("  Models", models.into()),
     ]
+}
+
+fn quota_row(count: &QuotaUse) -> Row {
+    let [counted, most] = [count.counted_bytes, count.quota.bytes].map(|it| it.div_ceil(1 << 20));
+    let period = count.quota.period;
+    (
+        "Quota",
+        format!("{counted} of {most} MBytes used or reserved this {period}"),
+    )
 }
 
 fn totals(status: &Status) -> Vec<Row> {

@@ -18,6 +18,7 @@ mod namespace;
 mod packets;
 mod quota;
 mod rig;
+mod rotation;
 mod sharing;
 mod status;
 mod strangers;

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 
 pub use auth::PASSWORD_VARIABLE;
 pub use endpoint::{Endpoint, Place};
+pub use reply::unquote;
 pub use session::Session;
 
 /// Why tor gave no answer.

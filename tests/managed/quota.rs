@@ -108,7 +108,7 @@ fn a_fast_link_stays_within_its_reserve_and_a_clean_stop_gives_the_rest_back() {
     let mut rig = Rig::new("quota=1GBytes/month");
     let (address, observer) = observer(rig.address());
     let (mut near, mut far) = rig.link_via(address, &format!("{PAPER};max-rate=40Mbit"));
-    assert_carries(&mut far, &mut near, 15_000_000);
+    assert_carries(&mut far, &mut near, 21_000_000);
     let file = rig.host.state().join("sad_bridge_quota_month.json");
     let stored = || {
         let saved: serde_json::Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();

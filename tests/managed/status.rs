@@ -19,7 +19,9 @@ const OTHER: &str = "B84F248233FEA90CAD439F292556A3139F6E1B82";
 pub fn status(data_dir: &Path) -> Command {
     let mut command = Command::new(SAD_PT);
     command.arg("status").arg("--data-dir").arg(data_dir);
-    command.env_remove("TOR_CONTROL_PASSWD");
+    command
+        .env_remove("TOR_CONTROL_PASSWD")
+        .env("SAD_PT_TOR", RECORDED_TOR);
     command
 }
 
@@ -252,16 +254,16 @@ fn a_line_that_tor_has_not_read_yet_is_named() {
     let user = User::with_socket(Rig::new(""));
     let _link = user.link("");
     let write = |arguments| {
-        let text = format!(
-            "#Bridge obfs4\r\nBridge\r\nbridge  {} # mine\r\n",
-            user.line(arguments)
-        );
+        let text = format!("UseBridges 1\nBridge  {}\n", user.line(arguments));
         fs::write(user.folder.path().join("torrc"), text).unwrap();
     };
     write("");
     user.hears(0, "PROTECTED");
     write("level=strong");
-    user.hears(3, "line 3, is not yet in force");
+    user.hears(3, "line 2: this bridge is not yet in force");
+    let mut without_tor = user.status();
+    without_tor.env_remove("SAD_PT_TOR").env("PATH", "");
+    assert!(await_answer(&mut without_tor, 0, "PROTECTED").contains("no tor to ask"));
 }
 
 #[test]

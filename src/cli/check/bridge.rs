@@ -118,7 +118,7 @@ fn check_options(config: &Config, value: &str, service: &Service, report: &mut R
         }
     }
     if let Ok(settings) = &settings {
-        if !options.iter().any(|(name, _)| name == "quota") {
+        if settings.quota.is_none() {
             uncounted::volume(config, &format!("add quota= to {OPTIONS}"), report);
         }
         if settings.total_rate.is_none() {

@@ -40,10 +40,7 @@ pub(super) fn check(config: &Config, layout: &Layout, report: &mut Report) {
             config.place(name, value)
         ));
     }
-    if !lines
-        .iter()
-        .all(|line| line.to_string().contains(" quota="))
-    {
+    if lines.iter().any(|line| line.arguments.quota.is_none()) {
         uncounted::volume(config, "add quota= to the Bridge line", report);
     }
     if lines

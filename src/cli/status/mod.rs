@@ -6,6 +6,7 @@ mod report;
 mod routes;
 mod text;
 mod tor;
+mod torrc;
 mod transport;
 
 use std::error::Error;
@@ -19,6 +20,7 @@ use crate::pt::state::TOR_DATA_DIRECTORY;
 use crate::tor_control::{Endpoint, PASSWORD_VARIABLE};
 use report::Report;
 use tor::Tor;
+use torrc::Torrc;
 
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -57,9 +59,9 @@ pub fn run(args: &Args) -> Result<ExitCode, Box<dyn Error>> {
     let mut tor = Tor::new(args.control.clone());
     let data_dir = (args.data_dir.clone().or_else(|| tor.data_dir()))
         .unwrap_or_else(|| TOR_DATA_DIRECTORY.into());
-    let mut shown = None;
+    let (mut torrc, mut shown) = (Torrc::default(), None);
     loop {
-        let report = Report::new(&data_dir, &mut tor);
+        let report = Report::new(&data_dir, &mut tor, &mut torrc);
         let code = report.exit_code();
         if shown.as_ref() != Some(&report) {
             let text = match args.format {

@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::tor::Tor;
+use super::torrc::Torrc;
 use super::transport::Transport;
 use super::{bound, routes};
 use crate::pt::neighbours;
@@ -65,9 +66,9 @@ impl Findings {
 }
 
 impl Report {
-    pub fn new(data_dir: &Path, tor: &mut Tor) -> Self {
+    pub fn new(data_dir: &Path, tor: &mut Tor, torrc: &mut Torrc) -> Self {
         let mut findings = Findings::default();
-        let transport = look(data_dir, tor, &mut findings).unwrap_or_else(|cause| {
+        let transport = look(data_dir, tor, torrc, &mut findings).unwrap_or_else(|cause| {
             findings.doubt(cause);
             None
         });
@@ -136,6 +137,7 @@ impl Report {
 fn look(
     data_dir: &Path,
     tor: &mut Tor,
+    torrc: &mut Torrc,
     findings: &mut Findings,
 ) -> Result<Option<Transport>, String> {
     let earlier = Transport::find(data_dir)?;
@@ -159,6 +161,7 @@ fn look(
     }
     if let Some(Ok(view)) = &view {
         routes::compare(view, links, earlier, findings);
+        torrc.compare(view, findings);
     }
     match &transport {
         Some(client) => {

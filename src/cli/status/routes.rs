@@ -3,8 +3,6 @@
 //! tor names a connection by its relay and not by its transport, and one bridge may offer several.
 //! So connections are counted against links: any that is left over goes around us.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::net::SocketAddr;
 
 use super::report::Findings;
@@ -13,7 +11,6 @@ use crate::cli::pasted::{FullLine, LineError};
 use crate::pt::TRANSPORT;
 use crate::status::Links;
 
-const MAX_TORRC: u64 = 1 << 20;
 const RESTART: &str = "restart tor, since a reload keeps old links";
 
 /// `earlier` are the links from before tor was asked, of which some may have closed since.
@@ -39,7 +36,6 @@ pub fn compare(tor: &TorView, links: &[Links], earlier: &[Links], findings: &mut
              the Bridge line's fingerprint",
         );
     }
-    torrc_is_loaded(tor, findings);
 }
 
 fn our_lines(tor: &TorView, findings: &mut Findings) -> Vec<FullLine> {
@@ -114,33 +110,4 @@ fn strays<'a>(tor: &'a TorView, lines: &[FullLine], links: &[Links]) -> Vec<&'a 
     };
     let peers = tor.connections.iter().map(String::as_str);
     peers.filter(|peer| !is_ours(peer)).collect()
-}
-
-/// Finds a line that was saved after tor read its torrc. It judges only lines of the plainest form.
-fn torrc_is_loaded(tor: &TorView, findings: &mut Findings) {
-    if !fs::metadata(&tor.torrc).is_ok_and(|found| found.is_file()) {
-        return;
-    }
-    let path = tor.torrc.display();
-    let text = File::open(&tor.torrc).and_then(|file| {
-        let mut bytes = Vec::new();
-        file.take(MAX_TORRC).read_to_end(&mut bytes)?;
-        io::Result::Ok(String::from_utf8_lossy(&bytes).into_owned())
-    });
-    let Ok(text) = text else {
-        return findings.note(format!("cannot read {path} to look for unloaded changes"));
-    };
-    for (number, line) in (1..).zip(text.lines()) {
-        let mut words = line
-            .split_whitespace()
-            .take_while(|word| !word.starts_with('#'));
-        let name = words.next().unwrap_or_default().trim_start_matches('+');
-        let is_plain = words.clone().next().is_some() && !line.contains(['\\', '"']);
-        let is_loaded = |bridge: &String| bridge.split_whitespace().eq(words.clone());
-        if name.eq_ignore_ascii_case("Bridge") && is_plain && !tor.bridges.iter().any(is_loaded) {
-            findings.doubt(format!(
-                "the Bridge line in {path}, line {number}, is not yet in force; restart tor"
-            ));
-        }
-    }
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Layout, Line};
 use crate::pt::TRANSPORT;
+use crate::tor_control::unquote;
 
 /// The options that we set aside in asking, whose values only a search can give.
 const HIDDEN: [&str; 2] = ["DataDirectory", "User"];
@@ -34,7 +35,7 @@ impl Config {
         });
         Self {
             options: (dumped.chain(searched))
-                .map(|(name, value)| (name.into(), layout.fill_in(&unescaped(value))))
+                .map(|(name, value)| (name.into(), layout.fill_in(&unquote(value))))
                 .collect(),
             files,
             warnings: warnings(log),
@@ -120,35 +121,6 @@ pub(super) fn overlaid(base: &str, changes: &str) -> String {
     };
     let lines = base.lines().filter(is_unchanged).chain(changes.lines());
     lines.collect::<Vec<_>>().join("\n")
-}
-
-/// tor dumps a value that is not plain as a C string.
-fn unescaped(value: &str) -> String {
-    let Some(inside) = value
-        .strip_prefix('"')
-        .and_then(|rest| rest.strip_suffix('"'))
-    else {
-        return value.into();
-    };
-    let (mut bytes, mut rest) = (Vec::new(), inside.as_bytes());
-    loop {
-        let (byte, after) = match rest {
-            [
-                b'\\',
-                a @ b'0'..=b'3',
-                b @ b'0'..=b'7',
-                c @ b'0'..=b'7',
-                after @ ..,
-            ] => ((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), after),
-            [b'\\', b'n', after @ ..] => (b'\n', after),
-            [b'\\', b'r', after @ ..] => (b'\r', after),
-            [b'\\', b't', after @ ..] => (b'\t', after),
-            [b'\\', byte, after @ ..] | [byte, after @ ..] => (*byte, after),
-            [] => return String::from_utf8_lossy(&bytes).into(),
-        };
-        bytes.push(byte);
-        rest = after;
-    }
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ use super::rotate_key;
 use super::simulate;
 #[cfg(feature = "bridge")]
 use super::{bridge_line, infer};
-use super::{check, manual, status};
+use super::{check, manual, setup, status};
 #[cfg(all(unix, feature = "tools"))]
 use super::{demo, testnet};
 use crate::feature::MissingFeature;
@@ -31,6 +31,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Set up Tor Browser, tor or Arti to use a bridge, or tor to be one
+    Setup(setup::Args),
     /// Check a bridge line by a real handshake, a torrc, or a bridge's settings and models
     Check(check::Args),
     /// Print this bridge's line for its users
@@ -64,6 +66,10 @@ enum Command {
 
 /// Does what the process's arguments and environment ask for.
 pub fn main() -> ExitCode {
+    // tor shows nothing of stderr, so clap's complaints would reach nobody.
+    if env::var_os("TOR_PT_MANAGED_TRANSPORT_VER").is_some() {
+        return crate::managed::run();
+    }
     let command = match Cli::try_parse() {
         Ok(cli) => cli.command,
         Err(error) => match left_out(&error) {
@@ -72,6 +78,7 @@ pub fn main() -> ExitCode {
         },
     };
     let outcome = match command {
+        Some(Command::Setup(args)) => setup::run(args),
         Some(Command::Check(args)) => check::run(args),
         #[cfg(feature = "bridge")]
         Some(Command::BridgeLine(args)) => bridge_line::run(args),
@@ -92,9 +99,6 @@ pub fn main() -> ExitCode {
         Some(Command::Demo(args)) => demo::run(args),
         #[cfg(all(unix, feature = "tools"))]
         Some(Command::Testnet(args)) => testnet::run(args),
-        None if env::var_os("TOR_PT_MANAGED_TRANSPORT_VER").is_some() => {
-            return crate::managed::run();
-        }
         None => explain(),
     };
     match outcome {
@@ -131,7 +135,7 @@ fn explain() -> Result<(), Box<dyn Error>> {
     writeln!(out, "{}", Cli::command().render_help())?;
     writeln!(
         out,
-        "tor starts the transport itself. To use a bridge, add to your torrc:\n\n  \
+        "tor starts the transport itself. To use a bridge, run `sad-pt setup \"BRIDGE LINE\"`, or add to your torrc:\n\n  \
          UseBridges 1\n  \
          ClientTransportPlugin sad exec {program}\n  \
          Bridge sad ADDRESS:PORT FINGERPRINT key=KEY\n"
@@ -139,7 +143,7 @@ fn explain() -> Result<(), Box<dyn Error>> {
     if cfg!(feature = "bridge") {
         writeln!(
             out,
-            "To run a bridge:\n\n  \
+            "To run a bridge, `sad-pt setup --bridge`, or:\n\n  \
              BridgeRelay 1\n  \
              PublishServerDescriptor 0\n  \
              ORPort 127.0.0.1:auto\n  \

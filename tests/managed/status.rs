@@ -378,6 +378,35 @@ fn tor_browsers_port_is_found_but_must_prove_itself() {
 }
 
 #[test]
+fn with_no_flag_an_open_tor_browser_is_the_one_that_is_judged() {
+    let home = TempDir::new().unwrap();
+    let browser = home.path().join("Desktop/Tor Browser");
+    let data_dir = browser.join("Browser/TorBrowser/Data/Tor");
+    fs::create_dir_all(browser.join("Browser/TorBrowser/Tor")).unwrap();
+    fs::create_dir_all(&data_dir).unwrap();
+    let tors_lock = fs::File::create(data_dir.join("lock")).unwrap();
+    tors_lock.lock().unwrap();
+    let mut plain = Command::new(SAD_PT);
+    plain.arg("status").env("HOME", home.path());
+    await_answer(
+        &mut plain,
+        1,
+        &format!("never run in {}", data_dir.display()),
+    );
+
+    let mut rig = Rig::new("");
+    rig.client = client_in(&data_dir);
+    let _link = rig.link("level=light");
+    await_answer(&mut plain, 3, "level=light");
+    let mut named = Command::new(SAD_PT);
+    await_answer(
+        named.args(["status", "--tor-browser"]).arg(browser),
+        3,
+        "level=light",
+    );
+}
+
+#[test]
 fn a_watch_prints_each_change_and_logs_in_once() {
     let user = User::with_socket(Rig::new(""));
     let _link = user.link("");

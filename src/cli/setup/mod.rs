@@ -20,6 +20,7 @@ use std::error::Error;
 use std::path::PathBuf;
 
 use super::pasted::{FullLine, LineArgs};
+pub(super) use browser::Browser;
 use dialogue::say;
 use host::Host;
 use journal::Journal;

@@ -1,6 +1,7 @@
 //! `sad-pt status`: says whether the user is protected right now, or whether a bridge serves.
 
 mod bound;
+mod folder;
 mod metrics;
 mod report;
 mod routes;
@@ -11,13 +12,12 @@ mod transport;
 
 use std::error::Error;
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::thread::sleep;
 use std::time::Duration;
 
-use crate::pt::state::TOR_DATA_DIRECTORY;
 use crate::tor_control::{Endpoint, PASSWORD_VARIABLE};
+use folder::FolderArgs;
 use report::Report;
 use tor::Tor;
 use torrc::Torrc;
@@ -31,11 +31,8 @@ const WATCH_INTERVAL: Duration = Duration::from_secs(1);
      A control port's password, if it has no cookie, goes in {PASSWORD_VARIABLE}."
 ))]
 pub struct Args {
-    #[arg(long, value_name = "FOLDER", help = format!(
-        "tor's DataDirectory, or arti's state folder [default: what --control says, or \
-         {TOR_DATA_DIRECTORY}]"
-    ))]
-    data_dir: Option<PathBuf>,
+    #[command(flatten)]
+    folder: FolderArgs,
     /// tor's control port or socket, if it is in no usual place: PORT, ADDRESS:PORT or a path
     #[arg(long, value_name = "WHERE")]
     control: Option<Endpoint>,
@@ -57,8 +54,7 @@ enum Format {
 /// Prints the answer, and returns its exit code.
 pub fn run(args: &Args) -> Result<ExitCode, Box<dyn Error>> {
     let mut tor = Tor::new(args.control.clone());
-    let data_dir = (args.data_dir.clone().or_else(|| tor.data_dir()))
-        .unwrap_or_else(|| TOR_DATA_DIRECTORY.into());
+    let data_dir = args.folder.data_dir(&mut tor)?;
     let (mut torrc, mut shown) = (Torrc::default(), None);
     loop {
         let report = Report::new(&data_dir, &mut tor, &mut torrc);

@@ -27,6 +27,7 @@ mod lead;
 #[cfg(feature = "bridge")]
 mod ledger;
 mod link_error;
+mod loss;
 mod net;
 #[cfg(feature = "bridge")]
 mod oracle;

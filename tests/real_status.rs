@@ -4,7 +4,7 @@
 
 use std::fs;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sad_proto::defense::{Level, Profile};
 use sad_testnet::{Access, BridgeOptions, ClientOptions, Network, NetworkOptions, Programs};
@@ -15,8 +15,8 @@ const SAD_PT: &str = env!("CARGO_BIN_EXE_sad-pt");
 
 /// Waits for an answer with this exit code and `text` in it.
 async fn hears(data_dir: &Path, code: i32, text: &str) {
-    let mut answer = String::new();
-    for _ in 0..450 {
+    let (mut answer, start) = (String::new(), Instant::now());
+    while start.elapsed() < Duration::from_secs(90) {
         let mut status = Command::new(SAD_PT);
         let output = status.args(["status", "--data-dir"]).arg(data_dir).output();
         let output = output.await.unwrap();
@@ -75,9 +75,6 @@ async fn real_tor_tells_status_of_reloads_and_ways_around_us() {
         );
     fs::write(&path, torrc.replace("level=light", "level=strong")).unwrap();
     hears(folder, 3, "is not yet in force; restart tor").await;
-    signal_tor(folder, "HUP").await;
-    hears(folder, 1, "its link still runs profile=paced level=light").await;
-    assert!(cookie.exists());
 
     let reload = async |more: &str| {
         fs::write(&path, format!("{torrc}{more}\n")).unwrap();
@@ -98,6 +95,13 @@ async fn real_tor_tells_status_of_reloads_and_ways_around_us() {
     hears(folder, 1, &stray).await;
     reload("").await;
     hears(folder, 1, &format!("NOT PROTECTED: tor has a {stray}")).await;
+
+    assert!(cookie.exists());
+
+    // Last, since tor may or may not open a second link by the new line.
+    fs::write(&path, torrc.replace("level=light", "level=strong")).unwrap();
+    signal_tor(folder, "HUP").await;
+    hears(folder, 1, "its link still runs profile=paced level=light").await;
 
     signal_tor(folder, "KILL").await;
     hears(folder, 1, "NOT PROTECTED: sad-pt is not running").await;

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use sad_proto::defense::Profile;
 use sad_proto::link::SecretKey;
-use sad_testnet::{Access, BridgeNode, BridgeOptions, Network, NetworkOptions, Programs};
+use sad_testnet::{
+    Access, BridgeNode, BridgeOptions, ClientOptions, Network, NetworkOptions, Programs,
+};
 use tokio::net::TcpSocket;
 use tokio::process::Command;
 
@@ -111,9 +113,13 @@ async fn a_tor_with_the_old_line_connects_after_a_rotation(network: &Network, br
 #[ignore = "needs tor; scripts/test runs it"]
 async fn real_tor_bridge_and_client_answer_the_commands() {
     let programs = Programs::find(None, Path::new(SAD_PT)).unwrap();
-    let network = Network::boot(programs, &NetworkOptions::default(), |_| ())
+    let mut network = Network::boot(programs, &NetworkOptions::default(), |_| ())
         .await
         .unwrap();
+    network.configure_clients(ClientOptions {
+        control: true,
+        ..ClientOptions::default()
+    });
     let bridge = network.add_bridge(&BridgeOptions::default()).await.unwrap();
     tokio::join!(
         the_printed_line_works_as_pasted(&bridge),

@@ -41,7 +41,7 @@ enum Command {
     /// Give this bridge a new key, and keep the old line working for a time
     #[cfg(feature = "bridge")]
     RotateKey(rotate_key::Args),
-    /// Show the running transport's totals
+    /// Say whether you are protected right now, or whether this bridge serves
     Status(status::Args),
     /// Open a local SOCKS port into Tor through a bridge, with no tor installed
     #[cfg(feature = "arti")]
@@ -84,7 +84,10 @@ pub fn main() -> ExitCode {
         Some(Command::BridgeLine(args)) => bridge_line::run(args),
         #[cfg(feature = "bridge")]
         Some(Command::RotateKey(args)) => rotate_key::run(args),
-        Some(Command::Status(args)) => status::run(args),
+        Some(Command::Status(args)) => match status::run(&args) {
+            Ok(code) => return code,
+            Err(error) => Err(error),
+        },
         #[cfg(feature = "arti")]
         Some(Command::Connect(args)) => connect::run(args),
         #[cfg(feature = "bridge")]

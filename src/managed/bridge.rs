@@ -11,8 +11,9 @@ use crate::pt::TRANSPORT;
 use crate::pt::env::{BridgeEnvironment, OrPort, Outbound};
 use crate::pt::shutdown::Running;
 use crate::pt::state::StateFolder;
+use crate::quota::Meters;
 use crate::settings::{BridgeSettings, SettingsError};
-use crate::status;
+use crate::status::{self, Role};
 use sad_infer::{ModelError, Models};
 use sad_proto::link::PublicKey;
 
@@ -40,6 +41,7 @@ pub enum StartError {
 pub fn start(
     environment: BridgeEnvironment,
     outbound: Outbound,
+    meters: &Meters,
     running: Running,
 ) -> Result<(SocketAddr, PublicKey), StartError> {
     let BridgeEnvironment {
@@ -65,11 +67,14 @@ pub fn start(
     write_bridge_line(&state, address, &public);
     let folder = state.clone();
     tokio::spawn(keeper.follow(move |key| write_bridge_line(&folder, address, key)));
-    tokio::spawn(status::publish(
-        state.clone(),
-        Some(models.backend().to_string()),
-    ));
-    let bridge = BridgeProxy::new(keys, models, &settings, state, tor, outbound)?;
+    let quota = settings.quota.map(|quota| meters.allowance(quota));
+    if let Some(quota) = &quota {
+        // It logs any obstacle. Reserving now also keeps the file from showing the first visit.
+        let _ = quota.admit();
+    }
+    let role = Role::Bridge(models.backend().to_string());
+    let bridge = BridgeProxy::new(keys, models, &settings, quota, state.clone(), tor, outbound)?;
+    tokio::spawn(status::publish(state, role));
     tokio::spawn(bridge.serve(listener, running));
     Ok((address, public))
 }

@@ -18,12 +18,15 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::process::ExitCode;
 
 use crate::proxy::client::{ClientProxy, Route};
+use crate::pt::TRANSPORT;
 use crate::pt::control::Line;
 use crate::pt::env::{EnvError, Environment, RoleEnvironment, Variables};
 use crate::pt::shutdown::{Running, Shutdown};
 use crate::pt::state::StateFolder;
 use crate::pt::upstream::Upstream;
-use crate::{proxy, pt, status};
+use crate::quota::Meters;
+use crate::status::{self, Role};
+use crate::{proxy, pt};
 #[cfg(not(feature = "bridge"))]
 use no_bridge as bridge;
 
@@ -77,11 +80,22 @@ async fn serve(environment: Environment) -> io::Result<ExitCode> {
     let Environment {
         role,
         wanted,
+        wants_others,
         exit_on_stdin_close,
         outbound,
     } = environment;
     let shutdown = Shutdown::watch(exit_on_stdin_close)?;
     Line::Implementation.send();
+    if wants_others {
+        tracing::warn!(
+            "tor expects other transports from sad-pt, which has only {TRANSPORT}; their bridges \
+             would not be protected, so name only {TRANSPORT} on sad-pt's plugin line"
+        );
+    }
+    let meters = match &role {
+        RoleEnvironment::Client { state, .. } => Meters::new(state.clone(), "client"),
+        RoleEnvironment::Bridge(bridge) => Meters::new(Some(bridge.state.clone()), "bridge"),
+    };
     match role {
         RoleEnvironment::Client { proxy, state } => {
             let proxy = match proxy.as_deref().map(str::parse::<Upstream>).transpose() {
@@ -93,10 +107,13 @@ async fn serve(environment: Environment) -> io::Result<ExitCode> {
                 }
             };
             if wanted {
-                if let Some(Ok(state)) = state.as_deref().map(StateFolder::open) {
-                    tokio::spawn(status::publish(state, None));
-                }
-                match start_client(Route { proxy, outbound }, shutdown.running()) {
+                let state = state.and_then(|path| StateFolder::open(&path).ok());
+                match start_client(
+                    Route { proxy, outbound },
+                    state,
+                    &meters,
+                    shutdown.running(),
+                ) {
                     Ok(address) => Line::ClientMethod(address).send(),
                     Err(error) => {
                         let text = format!("cannot open a SOCKS port on loopback: {error}");
@@ -109,7 +126,7 @@ async fn serve(environment: Environment) -> io::Result<ExitCode> {
         }
         RoleEnvironment::Bridge(environment) => {
             if wanted {
-                match bridge::start(environment, outbound, shutdown.running()) {
+                match bridge::start(environment, outbound, &meters, shutdown.running()) {
                     Ok((address, key)) => Line::ServerMethod(address, &key.encode()).send(),
                     Err(error) => {
                         tracing::error!("{error}");
@@ -122,12 +139,21 @@ async fn serve(environment: Environment) -> io::Result<ExitCode> {
     }
     // Also after a method error: tor would start an exited transport again every second.
     shutdown.wait().await;
+    meters.settle();
     Ok(ExitCode::SUCCESS)
 }
 
-fn start_client(route: Route, running: Running) -> io::Result<SocketAddr> {
+fn start_client(
+    route: Route,
+    state: Option<StateFolder>,
+    meters: &Meters,
+    running: Running,
+) -> io::Result<SocketAddr> {
     let listener = proxy::listen((Ipv4Addr::LOCALHOST, 0).into())?;
     let address = listener.local_addr()?;
-    tokio::spawn(ClientProxy::new(route).serve(listener, running));
+    if let Some(state) = &state {
+        tokio::spawn(status::publish(state.clone(), Role::Client));
+    }
+    tokio::spawn(ClientProxy::new(route, state, meters.clone()).serve(listener, running));
     Ok(address)
 }

@@ -25,6 +25,7 @@ use crate::pt::env::{OrPort, Outbound};
 use crate::pt::extorport::{self, Cookie, OrPortError};
 use crate::pt::shutdown::Running;
 use crate::pt::state::StateFolder;
+use crate::quota::{Allowance, Overdrawn};
 use crate::settings::BridgeSettings;
 use crate::status::TOTALS;
 use sad_infer::Models;
@@ -38,6 +39,7 @@ pub struct BridgeProxy {
     door: Arc<Door>,
     oracle: Arc<Oracle>,
     ledger: Arc<Ledger>,
+    quota: Option<Allowance>,
     tor: OrPort,
     outbound: Outbound,
     workers: Workers,
@@ -49,6 +51,7 @@ impl BridgeProxy {
         keys: Arc<KeyRing>,
         models: Models,
         settings: &BridgeSettings,
+        quota: Option<Allowance>,
         state: StateFolder,
         tor: OrPort,
         outbound: Outbound,
@@ -58,7 +61,8 @@ impl BridgeProxy {
         let watchdog = Watchdog::new(Arc::clone(&oracle));
         let cores = available_parallelism().map_or(1, usize::from);
         Ok(Self {
-            door: Door::new(keys, models, settings, state),
+            door: Door::new(keys, models, settings, quota.clone(), state),
+            quota,
             oracle,
             ledger: Ledger::new(settings.max_memory),
             tor,
@@ -92,9 +96,11 @@ impl BridgeProxy {
     /// `pass` stands for the connection's descriptors, so it outlasts them.
     async fn carry(&self, link: TcpStream, peer: SocketAddr, pass: Pass) {
         // Boxed, so that an idle link does not keep the handshake's memory.
-        if let Some((driver, _pass)) = Box::pin(self.open(link, peer, pass)).await
-            && let Err(error) = self.workers.carry(driver).await
-        {
+        let Some((driver, _pass)) = Box::pin(self.open(link, peer, pass)).await else {
+            return;
+        };
+        let _live = TOTALS.count_live();
+        if let Err(error) = self.workers.carry(driver).await {
             report(&error);
         }
     }
@@ -127,8 +133,9 @@ impl BridgeProxy {
             _pass: Arc::clone(&pass),
         };
         let engine = Engine::bridge(plan, lead.share.caps(), rand::random());
-        let driver = Driver::new(engine, (link, session), tor, Some(Box::new(lead)));
-        Some((driver.ok()?, pass))
+        let mut driver = Driver::new(engine, (link, session), tor, Some(Box::new(lead))).ok()?;
+        driver.allowance.clone_from(&self.quota);
+        Some((driver, pass))
     }
 
     async fn connect_to_tor(&self, client: SocketAddr) -> Result<TcpStream, OrPortError> {
@@ -152,7 +159,9 @@ fn report(error: &LinkError) {
         | LinkError::Violation(Violation::BadAnswer | Violation::NoAnswer) => tracing::error!(
             "closed a link rather than carry it unpadded: {error}; check the backend and the models"
         ),
-        LinkError::Frame(_) => tracing::warn!("closed a link: {error}"),
+        LinkError::Frame(_) | LinkError::Quota(Overdrawn::Unrecorded) => {
+            tracing::warn!("closed a link: {error}")
+        }
         LinkError::Hoarding => {
             tracing::warn!("closed a link: {error}; if that is common, raise max-memory");
         }

@@ -15,6 +15,7 @@ use super::lock;
 use super::replay_store::ReplayStore;
 use crate::clock;
 use crate::pt::state::StateFolder;
+use crate::quota::{Allowance, Overdrawn, QuotaError};
 use crate::status::TOTALS;
 use sad_infer::Models;
 use sad_proto::defense::{Caps, Plan};
@@ -30,6 +31,7 @@ pub struct Desk {
     models: Models,
     caps: Caps,
     gate: Arc<Gate>,
+    quota: Option<Allowance>,
     queue: HelloQueue<Job>,
     /// Only the worker takes this lock.
     records: Mutex<(ReplayStore, HelloCounts)>,
@@ -56,6 +58,7 @@ impl Desk {
         models: Models,
         caps: Caps,
         gate: Arc<Gate>,
+        quota: Option<Allowance>,
         state: StateFolder,
     ) -> Arc<Self> {
         let now = clock::minute();
@@ -64,6 +67,7 @@ impl Desk {
             models,
             caps,
             gate,
+            quota,
             queue: HelloQueue::new(),
             records: Mutex::new((ReplayStore::open(state, now), HelloCounts::new(now))),
         })
@@ -130,7 +134,8 @@ impl Desk {
     fn reply(&self, hello: Hello, origin: Origin) -> Option<Reply> {
         let (bytes, offer) = match self.consider(&hello, origin) {
             Ok((terms, plan)) => {
-                let (session, bytes) = hello.accept(terms, &mut rand::rng()).ok()?;
+                let shipped = self.models.is_shipped(terms.profile);
+                let (session, bytes) = hello.accept(terms, shipped, &mut rand::rng()).ok()?;
                 (bytes, Some((session, plan, terms.caps)))
             }
             Err(refusal) => {
@@ -153,6 +158,11 @@ impl Desk {
             );
             Refusal::NoModel
         })?;
+        match self.quota.as_ref().map(Allowance::admit) {
+            Some(Err(QuotaError::Overdrawn(Overdrawn::UsedUp(_)))) => return Err(Refusal::Quota),
+            Some(Err(_)) => return Err(Refusal::Capacity),
+            _ => {}
+        }
         if !self.gate.reserve_link(origin) {
             tracing::warn!(
                 "refused a client at a limit; raise max-clients, total-rate or client-rate, or \

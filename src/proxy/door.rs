@@ -15,6 +15,7 @@ use super::gate::{Gate, Pass, Share};
 use super::key_ring::KeyRing;
 use super::{descriptors, net};
 use crate::pt::state::StateFolder;
+use crate::quota::Allowance;
 use crate::settings::BridgeSettings;
 use sad_infer::Models;
 use sad_proto::defense::{Budget, Caps, Header, Plan};
@@ -41,6 +42,7 @@ impl Door {
         keys: Arc<KeyRing>,
         models: Models,
         settings: &BridgeSettings,
+        quota: Option<Allowance>,
         state: StateFolder,
     ) -> Arc<Self> {
         let max_rate = settings.client_rate.unwrap_or(Caps::default().max_rate);
@@ -53,7 +55,7 @@ impl Door {
         };
         let descriptors = descriptors::claim(Gate::descriptors_for(settings.max_clients));
         let gate = Gate::new(settings.max_clients, budget, descriptors);
-        let desk = Desk::new(keys, models, caps, Arc::clone(&gate), state);
+        let desk = Desk::new(keys, models, caps, Arc::clone(&gate), quota, state);
         Arc::new(Self { desk, gate })
     }
 

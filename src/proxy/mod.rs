@@ -1,5 +1,6 @@
 //! The client and the bridge on real sockets. docs/limits.md lists every bound in here.
 
+mod announcer;
 #[cfg(feature = "bridge")]
 pub mod bridge;
 pub mod client;
@@ -27,7 +28,6 @@ mod lead;
 mod ledger;
 mod link_error;
 mod loss;
-mod mutex;
 mod net;
 #[cfg(feature = "bridge")]
 mod oracle;
@@ -43,9 +43,9 @@ mod wire;
 mod worker;
 mod workers;
 
+use crate::mutex::lock;
 #[cfg(feature = "bridge")]
 pub use key_ring::{KeyRing, MAX_OLD_KEYS};
-use mutex::lock;
 pub use net::{is_private, listen, own_address};
 #[cfg(feature = "bridge")]
 pub use replay_store::begin_replay_filter;

@@ -12,11 +12,16 @@ RUN cargo install --locked --path . --root /out \
     && scripts/crate-licenses >/out/bin/crate-licenses \
     && cp /wheel/onnxruntime/capi/libonnxruntime*.so* /wheel/onnxruntime/LICENSE \
         /wheel/onnxruntime/ThirdPartyNotices.txt /out/bin/
+# Debian's tor, whatever the base: Ubuntu 24.04's is 0.4.8, and the network needs 0.4.9 or later.
+WORKDIR /tor
+RUN apt-get update && apt-get download tor \
+    && dpkg --compare-versions "$(dpkg-deb --field tor_*.deb Version)" ge 0.4.9
 
 FROM $BASE
 # policy-rc.d keeps the package from starting a tor of its own.
-RUN printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d && chmod +x /usr/sbin/policy-rc.d \
-    && apt-get update && apt-get install -y --no-install-recommends tor \
+RUN --mount=from=build,source=/tor,target=/tor \
+    printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d && chmod +x /usr/sbin/policy-rc.d \
+    && apt-get update && apt-get install -y --no-install-recommends /tor/tor_*.deb \
     && rm -r /var/lib/apt/lists/*
 COPY --from=build /out/bin /usr/lib/sad-pt
 COPY packaging/docker/start-bridge /usr/local/bin/

@@ -34,6 +34,7 @@ mod socket;
 #[cfg(feature = "bridge")]
 mod system;
 mod timer;
+mod waits;
 #[cfg(feature = "bridge")]
 mod watchdog;
 mod wire;

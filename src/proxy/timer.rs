@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 /// The longest sleep, during which arrivals wait.
 const MAX_NAP: Duration = Duration::from_millis(3);
-/// How long before an alarm a wait for sockets is to end. Windows may overstay by 16 ms.
-const MARGIN: Duration = Duration::from_millis(if cfg!(windows) { 18 } else { 2 });
+/// How long before an alarm a wait for sockets is to end.
+const MARGIN: Duration = Duration::from_millis(2);
 /// By how much a sleep may overstay, and so take in further alarms.
 const OVERSLEEP: Duration = Duration::from_micros(300);
 
@@ -93,10 +93,7 @@ impl Timer {
             return Rest::Sleep(left);
         }
         // Systems stretch a long timeout in proportion.
-        match left.checked_sub(MARGIN + left / 16) {
-            Some(timeout) => Rest::Listen(Some(timeout)),
-            None => Rest::Sleep(MAX_NAP / 2),
-        }
+        Rest::Listen(Some(left.saturating_sub(MARGIN + left / 16)))
     }
 
     fn most_urgent(&self) -> Option<Instant> {

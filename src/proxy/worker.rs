@@ -5,7 +5,6 @@ use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
 use std::task::{Context, Wake, Waker};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use mio::event::Event;
@@ -17,10 +16,9 @@ use tokio::sync::oneshot;
 use super::driver::{Driver, Next};
 use super::link_error::LinkError;
 use super::timer::{Rest, Span, Timer};
+use super::waits::{BELL, Waits};
 use crate::status::{TOTALS, Tally};
 
-/// A link's sockets have the tokens `2 * key` and `2 * key + 1`.
-const MAIL: Token = Token(usize::MAX);
 const MAX_EVENTS: usize = 1024;
 
 /// Gets the link's socket once both streams have ended. Dropping the receiver drops the link.
@@ -38,7 +36,7 @@ pub enum Message {
 /// How other threads reach a worker.
 pub struct Mailbox {
     messages: mpsc::Sender<Message>,
-    bell: mio::Waker,
+    bell: Arc<mio::Waker>,
 }
 
 impl Mailbox {
@@ -65,7 +63,9 @@ struct Link {
 }
 
 pub struct Worker {
+    /// A link's sockets have the tokens `2 * key` and `2 * key + 1`.
     poll: Poll,
+    waits: Waits,
     events: Events,
     /// News of links' own sockets that waits for the next ring. See [`listen`](Self::listen).
     postponed: Vec<Event>,
@@ -89,10 +89,11 @@ impl Worker {
         let (poll, (sender, messages)) = (Poll::new()?, mpsc::channel());
         let mailbox = Arc::new(Mailbox {
             messages: sender,
-            bell: mio::Waker::new(poll.registry(), MAIL)?,
+            bell: Arc::new(mio::Waker::new(poll.registry(), BELL)?),
         });
         let worker = Self {
             poll,
+            waits: Waits::new(&mailbox.bell)?,
             events: Events::with_capacity(MAX_EVENTS),
             postponed: Vec::new(),
             mailbox: Arc::clone(&mailbox),
@@ -179,12 +180,7 @@ impl Worker {
             Rest::Listen(timeout) if !has_work && self.postponed.is_empty() => {
                 self.listen(timeout, false);
             }
-            Rest::Sleep(nap) if !has_work => {
-                thread::sleep(nap);
-                if !self.timer.is_imminent(Instant::now()) {
-                    self.listen(Some(Duration::ZERO), false);
-                }
-            }
+            Rest::Sleep(nap) if !has_work => self.waits.sleep(nap),
             _ => self.listen(Some(Duration::ZERO), false),
         }
     }
@@ -194,13 +190,16 @@ impl Worker {
     /// When a wait ends depends on tor's writes, and reading a link can send a TCP acknowledgement.
     /// So what a link brings in the moments before a ring is always read after it.
     fn listen(&mut self, timeout: Option<Duration>, has_rung: bool) {
+        if let Some(timeout) = timeout.filter(|timeout| !timeout.is_zero()) {
+            self.waits.end_after(&self.poll, timeout);
+        }
         // It fails only when a signal interrupts it, and then has no events.
         let _ = self.poll.poll(&mut self.events, timeout);
         let now = Instant::now();
         let postpones = !has_rung && self.timer.is_imminent(now);
         let earlier = std::mem::take(&mut self.postponed);
         let events = earlier.iter().chain(&self.events);
-        for event in events.filter(|event| event.token() != MAIL) {
+        for event in events.filter(|event| event.token() != BELL) {
             let (key, socket) = (event.token().0 / 2, event.token().0 % 2);
             if postpones && socket == 0 {
                 self.postponed.push(event.clone());

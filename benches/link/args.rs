@@ -78,6 +78,8 @@ pub enum Measure {
     Stalls,
     /// CPU, memory and delay beside obfs4proxy
     Cost,
+    /// The bridge's memory at the start and after one client, beside obfs4proxy
+    Memory,
     /// The part of `cost` in which 60 clients load pages
     PageCost,
     /// Up to 8,000 links that do nothing

@@ -28,6 +28,8 @@ mod crowd;
 #[allow(dead_code, reason = "the tests use the rest")]
 mod harness;
 #[cfg(target_os = "linux")]
+mod memory;
+#[cfg(target_os = "linux")]
 mod pair;
 #[cfg(target_os = "linux")]
 mod paths;
@@ -81,6 +83,7 @@ fn main() {
             Measure::Cores => crowd::cores(&args),
             Measure::Stalls => stalls::run(&args),
             Measure::Cost => cost::run(&args),
+            Measure::Memory => memory::run(&args),
             Measure::PageCost => cost::pages(&args),
             Measure::Scale => cost::idle_links(&args),
             Measure::Soak => soak::run(&args),

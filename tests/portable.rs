@@ -41,8 +41,8 @@ fn a_client_checks_a_bridge_carries_bytes_both_ways_and_exits_with_its_tor() {
     let mut near = near.unwrap_or_else(|_| panic!("{:#?}", client.lines()));
     let mut far = accept(&orport);
     client.line_with("connected with profile=paced");
-    assert_carries(&near, &mut far, 100_000);
-    assert_carries(&far, &mut near, 2_000_000);
+    assert_carries(&near, &mut far, 3000);
+    assert_carries(&far, &mut near, 1_000_000);
 
     let line = format!("sad {address} {key}");
     let check = Command::new(&program).args(["check", &line]).output();

@@ -132,7 +132,7 @@ fn permissions<'a>(rule: &'a str, program: &Path) -> Option<&'a str> {
     pattern.matches_path(program).then_some(mode)
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use super::*;
 

@@ -100,9 +100,8 @@ pub fn tune_link(link: &TcpStream) -> io::Result<()> {
     // Sandboxes that emulate Linux may lack this. The engine also watches acknowledgements.
     #[cfg(any(target_os = "linux", target_os = "android"))]
     let _ = socket.set_tcp_notsent_lowat(8 * 1024);
-    // A link finds the path's rate itself, and CUBIC would take random loss for a full path.
     #[cfg(target_os = "linux")]
-    let _ = socket.set_tcp_congestion(b"bbr");
+    super::loss::retry_soon(&socket);
     Ok(())
 }
 
@@ -137,7 +136,7 @@ pub fn send(stream: &mio::net::TcpStream, bytes: &[u8]) -> io::Result<usize> {
 /// Reads one handshake message.
 pub async fn read_envelope(
     link: &mut TcpStream,
-    mut unsealer: Unsealer,
+    unsealer: &mut Unsealer,
 ) -> io::Result<Result<Vec<u8>, HandshakeError>> {
     loop {
         link.read_exact(unsealer.wanted()).await?;

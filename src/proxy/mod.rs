@@ -37,6 +37,7 @@ mod socket;
 #[cfg(feature = "bridge")]
 mod system;
 mod timer;
+mod waits;
 #[cfg(feature = "bridge")]
 mod watchdog;
 mod wire;

@@ -59,11 +59,7 @@ impl Content {
 }
 
 pub fn hash(bytes: &[u8]) -> String {
-    let sum = digest(&SHA256, bytes);
-    sum.as_ref()
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    hex::encode(digest(&SHA256, bytes))
 }
 
 /// Where a link leads, so that the link itself stays.

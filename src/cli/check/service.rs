@@ -131,7 +131,8 @@ fn permissions<'a>(rule: &'a str, program: &Path) -> Option<&'a str> {
     pattern.matches_path(program).then_some(mode)
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use super::*;
 

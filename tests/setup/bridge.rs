@@ -98,7 +98,8 @@ async fn real_tor_becomes_a_private_bridge_or_stays_the_bridge_that_it_was() {
     assert!(!ours.concat().contains(":8443"));
     serve(&old).wait_for(registered);
     assert_eq!(identity(), key);
-    old.setup(&["--undo", "--torrc", "torrc", "--yes"]).unwrap();
+    old.setup(&["--bridge", "--undo", "--torrc", "torrc", "--yes"])
+        .unwrap();
     assert_eq!(old.read("torrc"), torrc);
 }
 

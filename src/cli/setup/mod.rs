@@ -30,18 +30,18 @@ type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
 
 /// The flags of `sad-pt setup`.
 #[derive(clap::Args)]
-#[command(group(clap::ArgGroup::new("task").required(true).args(["words", "bridge", "undo"])))]
+#[command(group(clap::ArgGroup::new("task").required(true).multiple(true).args(["words", "bridge", "undo"])))]
 pub struct Args {
     #[command(flatten)]
     line: LineArgs,
     /// Make this machine's tor a bridge, or add sad-pt to the bridge that it is
-    #[arg(long, conflicts_with_all = ["tor_browser", "arti"])]
+    #[arg(long, conflicts_with_all = ["words", "tor_browser", "arti"])]
     bridge: bool,
     /// The port for the bridge's clients [default: 8443, or the next free one]
     #[arg(long, conflicts_with_all = ["words", "undo"], value_parser = clap::value_parser!(u16).range(1..))]
     port: Option<u16>,
     /// Put back what setup changed
-    #[arg(long)]
+    #[arg(long, conflicts_with = "words")]
     undo: bool,
     /// Do not ask
     #[arg(long, short)]
@@ -56,7 +56,11 @@ pub struct Args {
 /// Changes no file unless the user agrees.
 pub fn run(args: Args) -> Result<()> {
     if args.undo {
-        return undo::run(&args.host.find_set_up()?, args.yes);
+        let host = match args.bridge {
+            true => args.host.find_tor()?,
+            false => args.host.find_set_up()?,
+        };
+        return undo::run(&host, args.yes);
     }
     let named = args.tor.as_deref();
     let Some(line) = args.line.read()? else {

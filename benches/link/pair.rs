@@ -6,7 +6,7 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::num::NonZeroU32;
 use std::path::Path;
 use std::process::Command;
-use std::sync::{LazyLock, Mutex};
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
@@ -78,7 +78,8 @@ impl Pair {
 
     /// The same, through the SOCKS port of any client.
     pub fn link_from(&self, socks: SocketAddr, via: SocketAddr, line: &str) -> Link {
-        let orport = self.orport.lock().unwrap();
+        // A link that fails to open leaves nothing at the port.
+        let orport = self.orport.lock().unwrap_or_else(PoisonError::into_inner);
         let near = socks_connect(socks, via, &extended(&self.arguments, line));
         (
             near.unwrap_or_else(|_| panic!("{:#?}", self.client.lines())),
@@ -87,7 +88,7 @@ impl Pair {
     }
 
     pub fn orport(&self) -> SocketAddr {
-        address_of(&self.orport.lock().unwrap())
+        address_of(&self.orport.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// Bytes that the bridge's open links have carried in both directions, by the kernel's count.

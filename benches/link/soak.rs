@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::time::Duration;
 use std::{env, fs, thread};
@@ -46,6 +47,8 @@ enum Fate {
     Outage,
     ClientKilled,
     BridgeKilled,
+    /// Anything unplanned. The run goes on, and fails at its end.
+    Failed,
 }
 
 pub fn run(args: &Args) {
@@ -97,7 +100,9 @@ fn soak(namespace: &Namespace, args: &Args) {
             }
         });
         in_parallel(&paths, |path| {
-            repeat_for(args.seconds, || visit(&pair, path))
+            repeat_for(args.seconds, || {
+                catch_unwind(AssertUnwindSafe(|| visit(&pair, path))).unwrap_or((Fate::Failed, 0))
+            })
         })
         .concat()
     });
@@ -126,6 +131,11 @@ fn soak(namespace: &Namespace, args: &Args) {
             "{unasked:#?}"
         );
     }
+    assert!(
+        !fates.contains_key(&Fate::Failed),
+        "{:#?}",
+        pair.client.lines()
+    );
 }
 
 /// Two strangers, and then one link from start to end. Returns its fate and the bytes checked.
@@ -177,6 +187,7 @@ fn visit(pair: &Pair, path: &PacketPath) -> (Fate, usize) {
             near.shutdown(Shutdown::Write).unwrap();
             assert_eq!(far.read(&mut [0]).unwrap(), 0);
         }
+        Failed => unreachable!(),
         Reset => {
             SockRef::from(&near)
                 .set_linger(Some(Duration::ZERO))

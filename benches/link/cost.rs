@@ -1,6 +1,5 @@
 //! What sad-pt costs to run, beside obfs4proxy in the same run.
 
-use std::env;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::num::NonZeroU32;
@@ -13,7 +12,7 @@ use sad_proto::link::FRAME_LEN;
 use sad_testnet::{Shape, Shaper};
 
 use crate::args::Args;
-use crate::harness::{accept, address_of, connect, cpu_seconds, loopback, managed};
+use crate::harness::{accept, address_of, connect, cpu_seconds, loopback};
 use crate::pair::{CELL, Link, Pair, carry, echo, in_parallel, quantile};
 use crate::play::moved;
 use crate::table::table;
@@ -21,11 +20,6 @@ use crate::users::Users;
 
 const GIB: f64 = (1 << 30) as f64;
 const BULK: usize = 512 << 20;
-
-fn obfs4() -> Pair {
-    let obfs4proxy = env::var_os("OBFS4PROXY").unwrap_or("obfs4proxy".into());
-    Pair::start(|state| managed(&obfs4proxy, state), "obfs4", "", "")
-}
 
 fn head() {
     table("Measure | sad-pt | obfs4proxy | Ratio");
@@ -40,7 +34,7 @@ fn row(name: &str, ours: f64, theirs: f64) {
 
 pub fn pages(args: &Args) {
     head();
-    page_rows(args, cpu_per_gib(&obfs4()));
+    page_rows(args, cpu_per_gib(&Pair::obfs4()));
 }
 
 fn page_rows(args: &Args, theirs: f64) {
@@ -62,7 +56,7 @@ pub fn run(args: &Args) {
     let options = format!("{} client-rate=100Gbit", args.options);
     let paper = |line| Pair::sad(&options, &format!("profile=paper max-rate=100Gbit {line}"));
     head();
-    let theirs = cpu_per_gib(&obfs4());
+    let theirs = cpu_per_gib(&Pair::obfs4());
     row(
         "CPU s per GiB delivered, `paper`",
         cpu_per_gib(&paper("")),
@@ -71,7 +65,7 @@ pub fn run(args: &Args) {
     row(
         "The same, for 1 GiB written 256 KiB at a time",
         cpu_per_download(&paper("")),
-        cpu_per_download(&obfs4()),
+        cpu_per_download(&Pair::obfs4()),
     );
     row(
         "The same with `head-rate=0.1`",
@@ -92,13 +86,13 @@ pub fn run(args: &Args) {
     row(
         "CPU s per GiB on a 100 Mbit/s wire, `paced`",
         cpu_on_wire(&paced),
-        cpu_on_wire(&obfs4()),
+        cpu_on_wire(&Pair::obfs4()),
     );
     page_rows(args, theirs);
-    let [ours, theirs] = added_round_trips([&paper(""), &obfs4()]);
+    let [ours, theirs] = added_round_trips([&paper(""), &Pair::obfs4()]);
     row("Round trip added for a cell, ms, `paper`", ours, theirs);
 
-    let [ours, theirs] = [paper(""), obfs4()].map(|pair| many_links(&pair));
+    let [ours, theirs] = [paper(""), Pair::obfs4()].map(|pair| many_links(&pair));
     let names = [
         "Bridge's MiB at the start",
         "Bridge's CPU ms per handshake",

@@ -1,11 +1,10 @@
 //! The bridge's resident memory at the start and after one client, beside obfs4proxy.
 
-use std::env;
 use std::thread::sleep;
 use std::time::Duration;
 
 use crate::args::Args;
-use crate::harness::{managed, proc_status};
+use crate::harness::proc_status;
 use crate::pair::{Pair, carry, in_parallel, repeat_for};
 use crate::table::table;
 
@@ -14,14 +13,10 @@ const EXCHANGE: usize = 16_000;
 const SECONDS: u64 = 20;
 
 pub fn run(args: &Args) {
-    let obfs4proxy = env::var_os("OBFS4PROXY").unwrap_or("obfs4proxy".into());
     let pairs = [
         ("`paced`", Pair::sad(&args.options, &args.line)),
         ("`paper`", Pair::sad(&args.options, "profile=paper")),
-        (
-            "obfs4",
-            Pair::start(|state| managed(&obfs4proxy, state), "obfs4", "", ""),
-        ),
+        ("obfs4", Pair::obfs4()),
     ];
     table("Bridge's MiB (not backed by a file) | At the start | After one client");
     let rows = in_parallel(&pairs, |(name, pair)| {

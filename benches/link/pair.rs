@@ -40,6 +40,11 @@ impl Pair {
         Self::start(|state| managed(sad_pt(), state), "sad", options, line)
     }
 
+    pub fn obfs4() -> Self {
+        let obfs4proxy = env::var_os("OBFS4PROXY").unwrap_or("obfs4proxy".into());
+        Self::start(|state| managed(&obfs4proxy, state), "obfs4", "", "")
+    }
+
     /// `command` is called for the bridge and then for the client, with its state folder.
     pub fn start(
         mut command: impl FnMut(&Path) -> Command,

@@ -1,11 +1,9 @@
 //! The three ways across a path for packets.
 
-use std::env;
-
 use sad_testnet::packets::PacketPath;
 
 use crate::args::Args;
-use crate::harness::{accept, address_of, connect, loopback, managed};
+use crate::harness::{accept, address_of, connect, loopback};
 use crate::pair::{Link, Pair};
 
 #[derive(Clone, Copy)]
@@ -25,15 +23,9 @@ impl Route {
     pub const ALL: [Self; 3] = [Self::Bare, Self::Obfs4, Self::Sad];
 
     pub fn cross(self, path: &PacketPath, args: &Args) -> Crossing {
-        let obfs4proxy = env::var_os("OBFS4PROXY").unwrap_or("obfs4proxy".into());
         let pair = match self {
             Self::Bare => None,
-            Self::Obfs4 => Some(Pair::start(
-                |state| managed(&obfs4proxy, state),
-                "obfs4",
-                "",
-                "",
-            )),
+            Self::Obfs4 => Some(Pair::obfs4()),
             Self::Sad => Some(Pair::sad(&args.options, &args.line)),
         };
         let link = match &pair {

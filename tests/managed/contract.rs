@@ -151,7 +151,7 @@ fn a_bad_line_or_a_refusal_fails_socks_and_is_logged_once_without_secrets() {
 #[test]
 fn the_ipv6_wildcard_takes_both_families() {
     if TcpListener::bind("[::1]:0").is_err() {
-        return eprintln!("skipped: this machine has no IPv6 loopback");
+        return say_skipped("this machine has no IPv6 loopback");
     }
     // A wildcard is reachable from outside for a moment, but answers nobody without the key.
     let host = BridgeHost::new();

@@ -65,7 +65,7 @@ fn a_bridge_that_can_store_nothing_answers_nobody_and_names_the_remedy() {
         .args(NAMESPACE)
         .args(["-c", "mount -t tmpfs none /tmp"]);
     if !probe.status().is_ok_and(|status| status.success()) {
-        return eprintln!("skipped: this machine gives no mount namespace");
+        return say_skipped("this machine gives no mount namespace");
     }
     let folder = r#""$TOR_PT_STATE_LOCATION""#;
     // A disk of two pages, with the key if there is one, and zeros in the rest.

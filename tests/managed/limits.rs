@@ -114,7 +114,7 @@ fn set_open_files(process: u32, limits: &str) -> bool {
 #[test]
 fn a_crowd_of_silent_strangers_is_bounded_and_locks_nobody_out() {
     if !set_open_files(process::id(), "8192:") {
-        return eprintln!("skipped: this machine does not allow 8,192 open files");
+        return say_skipped("this machine does not allow 8,192 open files");
     }
     for (prelude, strangers, kept) in [
         ("true", 4600, 4000..4100),

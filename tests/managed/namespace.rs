@@ -1,6 +1,5 @@
 //! Peers at many addresses, in a network namespace that has only loopback.
 
-use std::io::{Read, Write};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
 use std::process::Command;
 use std::{env, thread};
@@ -26,7 +25,7 @@ pub fn in_namespace(test: impl FnOnce()) {
         command
     };
     if !unshare(SET_UP).status().is_ok_and(|it| it.success()) {
-        return eprintln!("skipped: this machine gives no network namespace with IPv6");
+        return say_skipped("this machine gives no network namespace with IPv6");
     }
     let output = unshare(&format!("{SET_UP} && exec \"$0\" \"$@\""))
         .arg(env::current_exe().unwrap())
@@ -71,10 +70,7 @@ pub fn connect_from(source: IpAddr, bridge: &Transport) -> TcpStream {
 }
 
 pub fn is_answered_from(source: IpAddr, bridge: &Transport, hello: &[u8]) -> bool {
-    let mut stream = connect_from(source, bridge);
-    stream.write_all(hello).unwrap();
-    stream.shutdown(std::net::Shutdown::Write).unwrap();
-    stream.read_to_end(&mut Vec::new()).unwrap() > 0
+    is_answered_on(connect_from(source, bridge), hello)
 }
 
 /// The two tors of a real client's link from `source`, unless the bridge refuses it.

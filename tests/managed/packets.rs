@@ -17,8 +17,7 @@ fn on(line: Line, test: impl FnOnce(&PacketPath, TcpStream, TcpStream) + Send) {
         test(&path, near, far);
     });
     if let Err(error) = outcome {
-        // Past the test harness, which hides what a passing test prints.
-        let _ = writeln!(std::io::stderr(), "skipped: no path for packets ({error})");
+        say_skipped(&format!("no path for packets ({error})"));
     }
 }
 

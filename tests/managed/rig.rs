@@ -206,7 +206,11 @@ pub fn send(address: SocketAddr, bytes: &[u8]) -> TcpStream {
 }
 
 pub fn is_answered(bridge: &Transport, bytes: &[u8]) -> bool {
-    let mut stream = send(bridge.bridge_line().0, bytes);
+    is_answered_on(connect(bridge.bridge_line().0), bytes)
+}
+
+pub fn is_answered_on(mut stream: TcpStream, bytes: &[u8]) -> bool {
+    stream.write_all(bytes).unwrap();
     stream.shutdown(Shutdown::Write).unwrap();
     stream.read_to_end(&mut Vec::new()).unwrap() > 0
 }
@@ -323,4 +327,9 @@ pub fn assert_refuses_to_start(mut bridge: Transport, cause: &str) {
     assert!(errors.len() == 1 && errors[0].contains(cause), "{lines:#?}");
     drop(bridge.child.stdin.take());
     assert_eq!(exit_code(&mut bridge), Some(0));
+}
+
+/// Writes past the test harness, which hides what a passing test prints.
+pub fn say_skipped(reason: &str) {
+    let _ = writeln!(io::stderr(), "skipped: {reason}");
 }

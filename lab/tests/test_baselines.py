@@ -61,7 +61,7 @@ def test_a_held_request_delays_its_reply_and_what_follows():
         lambda: buflo(least_seconds=float("inf")),
         lambda: tamaraw(multiple=0),
         lambda: constant_rate(100, idle_seconds=-1),
-        lambda: regulator(HEAVY._replace(decay=2)).schedules(1, np.random.default_rng(0)),
+        lambda: _sim.Schedule.regulator(*HEAVY._replace(decay=2)),
     ],
 )
 def test_senseless_parameters_are_refused(make):

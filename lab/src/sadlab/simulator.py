@@ -1,10 +1,33 @@
 """Between the lab's sets of traces and the simulator's loads and outcomes."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
 import numpy as np
 from numpy.typing import NDArray
 
 from sadlab import _sim
 from sadlab.traces import Traces
+
+
+@dataclass(frozen=True)
+class Loads:
+    """Visits or recordings with their sites, and the link that they cross."""
+
+    each: Sequence[_sim.Load]
+    labels: NDArray[np.int32]
+    path: _sim.NetworkPath = field(default_factory=_sim.NetworkPath)
+
+    @staticmethod
+    def recorded(traces: Traces) -> "Loads":
+        return Loads(recordings(traces), traces.label)
+
+    def __len__(self) -> int:
+        return len(self.each)
+
+    def carry(self, schedules: Sequence[_sim.Schedule] | None = None) -> _sim.Outcomes:
+        """Each under its own schedule, or with no defense."""
+        return _sim.carry(self.each, self.path, schedules)
 
 
 def recordings(traces: Traces) -> list[_sim.Load]:

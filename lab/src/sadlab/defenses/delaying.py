@@ -7,24 +7,22 @@ import numpy as np
 
 from sadlab import _sim
 from sadlab.defenses.baseline import Baseline
-from sadlab.simulator import observed, recordings
+from sadlab.simulator import Loads, observed
 from sadlab.traces import TraceError, Traces
 
-# One for each of so many loads.
-Schedules = Callable[[int, np.random.Generator], list[_sim.Schedule]]
+Carry = Callable[[Loads, np.random.Generator], _sim.Outcomes]
 
 
 @dataclass(frozen=True)
 class Delaying(Baseline):
-    schedules: Schedules
+    carry: Carry
 
 
-def delaying(name: str, schedules: Schedules) -> Delaying:
+def delaying(name: str, carry: Carry) -> Delaying:
     def defend(traces: Traces, rng: np.random.Generator) -> Traces:
         try:
-            outcomes = _sim.carry(recordings(traces), schedules=schedules(len(traces), rng))
+            return observed(carry(Loads.recorded(traces), rng), traces.label)
         except _sim.SimError as error:
             raise TraceError(f"{name}: {error}") from None
-        return observed(outcomes, traces.label)
 
-    return Delaying(name, True, defend, schedules)
+    return Delaying(name, True, defend, carry)

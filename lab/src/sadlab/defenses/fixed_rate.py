@@ -38,4 +38,4 @@ def constant_rate(
 
 
 def _always(name: str, schedule: Schedule) -> Delaying:
-    return delaying(name, lambda loads, _rng: [schedule] * loads)
+    return delaying(name, lambda loads, _rng: loads.carry([schedule] * len(loads)))

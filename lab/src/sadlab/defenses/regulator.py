@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sadlab._sim import Schedule
+from sadlab._sim import Outcomes, Schedule
 from sadlab.defenses.delaying import Delaying, delaying
+from sadlab.simulator import Loads
 
 
 class Parameters(NamedTuple):
@@ -24,8 +25,8 @@ LIGHT = Parameters(260.0, 0.86, 3.75, 2080, 4.02, 2.08)
 
 
 def regulator(parameters: Parameters = HEAVY) -> Delaying:
-    def schedules(loads: int, rng: np.random.Generator) -> list[Schedule]:
-        budgets = (int(share * parameters.budget) for share in rng.random(loads))
-        return [Schedule.regulator(*parameters._replace(budget=budget)) for budget in budgets]
+    def carry(loads: Loads, rng: np.random.Generator) -> Outcomes:
+        budgets = (int(share * parameters.budget) for share in rng.random(len(loads)))
+        return loads.carry([Schedule.regulator(*parameters._replace(budget=n)) for n in budgets])
 
-    return delaying("RegulaTor", schedules)
+    return delaying("RegulaTor", carry)

@@ -15,7 +15,7 @@ from sadlab.engine import Engine
 from sadlab.errors import LabError
 from sadlab.overhead import overhead
 from sadlab.picks.symbols import Picks, read_picks_file
-from sadlab.simulator import observed
+from sadlab.simulator import Loads, observed
 from sadlab.store import scratch
 from sadlab.traces import Traces
 from sadlab.visits.world import World
@@ -66,11 +66,10 @@ def visit(world: World, defense: PageDefense, visits: int, seed: int) -> Visits:
         raise LabError("--tour is for our own profiles")
     spreads, path = world.conditions.for_binding()
     runs, labels = _sim.Runs.visits(world.pages, seed, spreads), world.labels(visits)
-    loads = [runs.load(run) for run in range(len(labels))]
-    plain = outcomes = _sim.carry(loads, path)
+    loads = Loads([runs.load(run) for run in range(len(labels))], labels, path)
+    plain = outcomes = loads.carry()
     if isinstance(defense, Delaying):
-        schedules = defense.schedules(len(loads), np.random.default_rng(seed))
-        outcomes = _sim.carry(loads, path, schedules)
+        outcomes = defense.carry(loads, np.random.default_rng(seed))
     traces, price = observed(outcomes, labels), Price(*_sim.compare(plain, outcomes))
     costs = Costs(*plain.costs(), *outcomes.costs())
     if defense is None or isinstance(defense, Delaying):

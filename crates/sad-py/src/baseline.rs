@@ -1,16 +1,19 @@
 //! Loads under a baseline that holds cells back, or under no defense.
 
+use numpy::{PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
-use sad_sim::baselines::{Baseline, FixedRate, Regulator, Stop};
+use sad_sim::baselines::{Baseline, FixedRate, Palette, PaletteRow, Regulator, Stop};
 use sad_sim::{Outcome, SimError, undefended};
 
-use crate::error::{of_load, one_each, refusal};
+use crate::error::{aligned, of_load, one_each, refusal};
 use crate::load::Load;
 use crate::outcomes::Outcomes;
 use crate::path::NetworkPath;
 
+type Cells<'py> = PyReadonlyArray1<'py, u32>;
+
 #[pyclass(frozen, from_py_object, module = "sadlab._sim")]
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Schedule(Baseline);
 
 #[pymethods]
@@ -23,6 +26,34 @@ impl Schedule {
     #[staticmethod]
     fn until_idle(up: f64, down: f64, multiple: u32, idle_seconds: f64) -> PyResult<Self> {
         Self::fixed_rate(up, down, multiple, Stop::Idle(idle_seconds))
+    }
+
+    #[staticmethod]
+    fn palette(
+        up: (Cells, Cells, usize, u32),
+        down: (Cells, Cells, usize, u32),
+        slot_seconds: f64,
+        tail_multiple: usize,
+        idle_slots: usize,
+    ) -> PyResult<Self> {
+        let copied = |cells: Cells| -> PyResult<_> {
+            aligned(cells.as_untyped())?;
+            Ok(cells.as_array().iter().copied().collect())
+        };
+        let row = |(shrunk, refined, lookahead, least_early)| -> PyResult<_> {
+            Ok(PaletteRow {
+                shrunk: copied(shrunk)?,
+                refined: copied(refined)?,
+                lookahead,
+                least_early,
+            })
+        };
+        Self::checked(Baseline::Palette(Palette {
+            rows: [row(up)?, row(down)?],
+            slot_seconds,
+            tail_multiple,
+            idle_slots,
+        }))
     }
 
     #[staticmethod]
@@ -74,7 +105,7 @@ pub fn carry(
     }
     let mut outcomes = Vec::with_capacity(loads.len());
     for (number, load) in loads.iter().enumerate() {
-        let schedule = schedules.as_ref().map(|schedules| schedules[number]);
+        let schedule = schedules.as_ref().map(|schedules| &schedules[number]);
         let outcome = py.detach(|| carry_one(load, path.0, schedule));
         outcomes.push(outcome.map_err(|error| of_load(number, error))?);
         py.check_signals()?;
@@ -85,7 +116,7 @@ pub fn carry(
 fn carry_one(
     load: &Load,
     path: sad_sim::NetworkPath,
-    schedule: Option<Schedule>,
+    schedule: Option<&Schedule>,
 ) -> Result<Outcome, SimError> {
     let workload = load.workload(path)?;
     if let Some(Schedule(baseline)) = schedule {

@@ -141,6 +141,16 @@ class Schedule:
     @staticmethod
     def until_idle(up: float, down: float, multiple: int, idle_seconds: float) -> Schedule: ...
     @staticmethod
+    def palette(
+        up: tuple[NDArray[np.uint32], NDArray[np.uint32], int, int],
+        down: tuple[NDArray[np.uint32], NDArray[np.uint32], int, int],
+        slot_seconds: float,
+        tail_multiple: int,
+        idle_slots: int,
+    ) -> Schedule:
+        """A side has its shrunk and refined rows, its u, and the least that it sends early."""
+
+    @staticmethod
     def regulator(
         surge_rate: float,
         decay: float,

@@ -1,6 +1,6 @@
 //! BuFLO (Dyer et al., S&P 2012) and Tamaraw (Cai et al., CCS 2014): one cell in each interval.
 
-use super::link::{Link, MAX_SECONDS};
+use super::link::{Link, MAX_SECONDS, first};
 use crate::error::SimError;
 use crate::side::Side;
 use crate::workload::Workload;
@@ -108,12 +108,5 @@ impl FixedRate {
             }
             sent[side as usize] += 1;
         }
-    }
-}
-
-fn first([up, down]: [f64; 2]) -> (Side, f64) {
-    match up <= down {
-        true => (Side::Client, up),
-        false => (Side::Bridge, down),
     }
 }

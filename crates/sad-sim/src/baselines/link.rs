@@ -63,3 +63,11 @@ impl<W: Workload> Link<W> {
         self.slots.finish()
     }
 }
+
+/// The side whose time comes first, and that time.
+pub fn first([up, down]: [f64; 2]) -> (Side, f64) {
+    match up <= down {
+        true => (Side::Client, up),
+        false => (Side::Bridge, down),
+    }
+}

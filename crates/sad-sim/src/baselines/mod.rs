@@ -2,9 +2,11 @@
 
 mod fixed_rate;
 mod link;
+mod palette;
 mod regulator;
 
 pub use fixed_rate::{FixedRate, Stop};
+pub use palette::{Palette, PaletteRow};
 pub use regulator::Regulator;
 
 use crate::error::SimError;
@@ -14,10 +16,12 @@ use crate::workload::Workload;
 use link::Link;
 
 /// A defense with its parameters, and with all that it leaves to chance drawn.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Baseline {
     /// BuFLO, Tamaraw, or Tamaraw with an idle stop.
     FixedRate(FixedRate),
+    /// Palette.
+    Palette(Palette),
     /// RegulaTor.
     Regulator(Regulator),
 }
@@ -27,6 +31,7 @@ impl Baseline {
     pub fn validate(&self) -> Result<(), &'static str> {
         match self {
             Self::FixedRate(defense) => defense.validate(),
+            Self::Palette(defense) => defense.validate(),
             Self::Regulator(defense) => defense.validate(),
         }
     }
@@ -41,6 +46,7 @@ impl Baseline {
         let mut link = Link::new(workload, path, origin);
         match self {
             Self::FixedRate(defense) => defense.run(&mut link, path.round_trip.as_secs_f64())?,
+            Self::Palette(defense) => defense.run(&mut link)?,
             Self::Regulator(defense) => defense.run(&mut link)?,
         }
         link.finish()

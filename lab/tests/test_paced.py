@@ -5,10 +5,12 @@ import subprocess
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from sadlab.engine import find_binary
+from sadlab.engine import Engine, find_binary
 from sadlab.paced.recipe import RECIPES
+from sadlab.traces import DOWN, UP, Traces
 
 pytestmark = pytest.mark.usefixtures("needs_engine")
 levels = pytest.mark.parametrize("level", RECIPES)
@@ -37,6 +39,20 @@ def test_the_shipped_menu_has_the_edges_that_training_lays_out(level):
 def test_a_large_transfer_fills_most_of_the_link_with_little_padding(level, way):
     cost = simulate(way, "--megabytes=100", f"--level={level}", *QUICK_CIRCUIT)
     assert cost["time"] < 0.5 and cost["data"] < 0.5
+
+
+@levels
+@pytest.mark.parametrize("transfers", [[(UP, 2000), (DOWN, 4000)], [(DOWN, 10_000), (UP, 2000)]])
+def test_a_transfer_that_turns_round_does_not_crawl(level, transfers):
+    ways, times, now = [], [], 0
+    for way, cells in [(UP, 3), (DOWN, 10), (UP, 1), *transfers]:
+        ways.append(np.full(cells, way, np.int8))
+        times.append(now + np.arange(cells, dtype=np.float32) / 3000)
+        now = times[-1][-1] + 0.5
+    direction = np.concatenate(ways)
+    load = Traces(direction, np.concatenate(times), np.array([0, len(direction)]), np.zeros(1))
+    defended = Engine("paced", level)(load, 0)
+    assert defended.time[defended.real][-1] < 21
 
 
 @levels

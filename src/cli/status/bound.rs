@@ -4,9 +4,9 @@ use sad_proto::defense::{Bound, Level, Profile};
 
 pub fn promised(profile: Profile) -> Option<Bound> {
     let (opening, minute) = match profile {
-        Profile::Paced(Level::Light) => (15.7, 61.0),
-        Profile::Paced(Level::Standard) => (15.9, 61.3),
-        Profile::Paced(Level::Strong) => (15.5, 60.3),
+        Profile::Paced(Level::Light) => (15.7, 60.7),
+        Profile::Paced(Level::Standard) => (15.9, 61.1),
+        Profile::Paced(Level::Strong) => (15.5, 59.9),
         _ => return None,
     };
     Some(Bound {

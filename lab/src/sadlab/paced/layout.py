@@ -14,11 +14,11 @@ from sadlab.paced.transfers import (
     FAST,
     FREE_AGE,
     REST,
+    TAIL,
     UPLOAD,
     transfers,
 )
 
-TAIL = "tail"
 # The fitted segments before the chain, in the menu's order.
 BEFORE_CHAIN = ("start", "open", "resume", TAIL)
 # The trickle carries a chat, and makes the next page wait for its grid.
@@ -129,7 +129,7 @@ def _opening() -> Iterator[tuple[str, list[str], list[Rule]]]:
     quiet = Rule(REST, at_most={name: least - 1 for name, least in BURST.items()})
     upload = Rule(UPLOAD.first_step, {"up_queue": 80}, {"down_total": 40})
     busy = Rule(page, {"down_queue": 60})
-    yield "start", ["open"], [quiet, upload]
+    yield "start", ["open"], [quiet]
     yield "open", [page], [upload]
     yield "resume", [page, TAIL], [upload, busy, *_asking(page)]
     yield TAIL, [REST], []

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from sadlab.paced.menu import Rule, Segment
 
-REST = "rest"
-BOTH = "both 2500"
+TAIL, REST = "tail", "rest"
+BOTH, TURN = "both 2500", "both 800"
 # Some edges open only at this age, so that the first 30 s have few paths.
 FREE_AGE = 30
 # An ended transfer falls to the floor, which also carries a 2 Mbit/s player and most pages.
@@ -20,6 +20,10 @@ PARTS, PART_MS, SLOW_MS = 3, 2000, 4000
 NOW, LATELY = 0.3, 4
 # Frames that wait against the stream, which no page and no acknowledgements pile up.
 CROSS_TRAFFIC = 250
+# So many wait when a transfer has turned round, even if tor's window is still small.
+TURNED = 40
+# The turn can be reached at any age. A shorter one would have too many paths.
+TURN_MS = 6000
 # Tor acknowledges every 31st cell, and the rest is room for requests.
 BACK_SHARE = 22
 
@@ -33,6 +37,8 @@ class Ladder:
     least_back: int
     # How the names of its fading counts begin.
     counted: str
+    # Where an ended transfer goes.
+    afterwards: str
 
     def at(self, rate: int) -> str:
         return f"{self.way} {rate}"
@@ -64,8 +70,9 @@ class Ladder:
         for slower, rate in zip(lower, [*SLOW, FLOOR], strict=True):
             rules = [Rule(slower, {"idleness": 3}), self._crossed()]
             if rate < FLOOR:
-                rules.append(Rule(self.floor, {use: FULL}))
+                rules += [Rule(self.floor, {use: FULL}), self._turned(**old)]
             else:
+                rules.append(self._turned())
                 rules.append(Rule(self.first_step, {**old, use: FULL}))
                 # A download can stall and go on. The bound has no room for the same upstream.
                 rules += [Rule(self.at(FAST[1]), {use: FULL})] * (self.way == "down")
@@ -75,8 +82,10 @@ class Ladder:
 
     def _fast(self, slower: int, rate: int, faster: int | None) -> Iterator[Segment]:
         # A stream's bursts are a few seconds apart, and only a slow rate can wait for the next.
-        ended = Rule(self.floor, {"idleness": 0.5 if rate > 2000 else 3})
+        ends = [Rule(self.afterwards, {"idleness": 0.5 if rate > 2000 else 3})]
         moves = [self._crossed()]
+        # The bound has room for a turn after every part only where an end leads there too.
+        (ends if self.afterwards == TURN else moves).append(self._turned())
         if faster:
             moves.append(Rule(self.at(faster), {f"{self.way}_use": FULL}))
         # The second bound spares a transfer that is still speeding up.
@@ -84,23 +93,39 @@ class Ladder:
         moves.append(Rule(self.at(slower), at_most=spare))
         names = [self.at(rate), *(f"{self.at(rate)}, {part + 1}" for part in range(1, PARTS))]
         for name, following in zip(names, [*names[1:], names[0]], strict=True):
-            rules = [ended, *moves] if following == names[0] else [ended]
+            rules = [*ends, *moves] if following == names[0] else ends
             yield self._segment(name, rate, PART_MS, following, rules)
 
     def _crossed(self) -> Rule:
         return Rule(BOTH, {"age": FREE_AGE, f"{self.back}_queue": CROSS_TRAFFIC})
+
+    def _turned(self, **also: float) -> Rule:
+        full = {f"{self.back}_use": FULL, f"{self.back}_queue": TURNED}
+        return Rule(TURN, {**full, **also}, {f"{self.way}_use": SPARE})
 
     def _segment(self, name: str, rate: int, ms: int, then: str, rules: list[Rule]) -> Segment:
         rates = {self.way: rate, self.back: max(self.least_back, rate // BACK_SHARE)}
         return Segment(name, rates["down"], rates["up"], ms, [then], rules)
 
 
-DOWNLOAD = Ladder("down", "up", 50, "down")
-UPLOAD = Ladder("up", "down", 100, "requests")
+DOWNLOAD = Ladder("down", "up", 50, "down", f"down {FLOOR}")
+# An upload is often answered with a page.
+UPLOAD = Ladder("up", "down", 100, "requests", TURN)
 
 
 def transfers() -> list[Segment]:
-    return [*DOWNLOAD.segments(), *UPLOAD.segments(), *_both_ways()]
+    return [*DOWNLOAD.segments(), *UPLOAD.segments(), _turn(), *_both_ways()]
+
+
+def _turn() -> Segment:
+    old = {"age": FREE_AGE}
+    rules = [
+        Rule(TAIL, {"idleness": 1.5}),
+        Rule(DOWNLOAD.floor, old, {"up_use": 0.1}),
+        Rule(UPLOAD.floor, old, {"down_use": 0.1}),
+        Rule(BOTH, old),
+    ]
+    return Segment(TURN, FLOOR, FLOOR, TURN_MS, [TURN], rules)
 
 
 def _both_ways() -> Iterator[Segment]:

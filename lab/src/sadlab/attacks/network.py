@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 from tqdm import tqdm
 
 from sadlab.attacks.base import Classifier, Lesson, Scores
 from sadlab.attacks.inputs import DEVICE, Series
+from sadlab.learning import Learner, learn
 from sadlab.store import replacing
 from sadlab.traces import Traces
 
@@ -156,16 +158,15 @@ class _Training:
         torch.manual_seed(epoch)
         order = np.random.default_rng(epoch).permutation(len(series))
         self.model.module.train()
-        for rows in np.array_split(order, self.steps):
-            loss = nn.functional.cross_entropy(
+
+        def loss(rows: NDArray[np.int64]) -> Tensor:
+            return nn.functional.cross_entropy(
                 self.model.module(series.batch(rows)),
                 self.targets[rows],
                 label_smoothing=self.recipe.label_smoothing,
             )
-            self.optimizer.zero_grad()
-            torch.autograd.backward(loss)
-            self.optimizer.step()
-            self.scheduler.step()
+
+        learn(np.array_split(order, self.steps), Learner(loss, self.optimizer, self.scheduler))
 
     def _series(self, epoch: int) -> Series:
         copies = self.lesson.budget.copies

@@ -13,12 +13,13 @@ import torch
 from numpy.typing import NDArray
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.preprocessing import StandardScaler
-from torch import nn
+from torch import Tensor, nn
 
 from sadlab.attacks.base import Classifier, Lesson, Scores, Table
 from sadlab.attacks.features import Row, table_of
 from sadlab.attacks.forest import Forest
 from sadlab.attacks.levels import levels
+from sadlab.learning import Learner, learn
 from sadlab.traces import Traces
 
 Targets = NDArray[np.int64]
@@ -116,11 +117,12 @@ def _network(table: Table, targets: Targets, classes: int) -> Learned:
     )
     optimizer = torch.optim.AdamW(module.parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=STEPS)
-    for rows in torch.randint(len(table), (STEPS, min(BATCH, len(table)))):
-        optimizer.zero_grad()
-        torch.autograd.backward(nn.functional.cross_entropy(module(inputs[rows]), wanted[rows]))
-        optimizer.step()
-        schedule.step()
+
+    def loss(rows: Tensor) -> Tensor:
+        return nn.functional.cross_entropy(module(inputs[rows]), wanted[rows])
+
+    batches = torch.randint(len(table), (STEPS, min(BATCH, len(table))))
+    learn(batches.unbind(), Learner(loss, optimizer, schedule))
 
     def score(rows: Table) -> Scores:
         logits = module(torch.from_numpy(scaler.transform(rows))).detach()

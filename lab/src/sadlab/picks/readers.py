@@ -13,6 +13,7 @@ from tqdm import trange
 
 from sadlab.attacks.base import Scores
 from sadlab.attacks.forest import Forest
+from sadlab.learning import Learner, learn
 from sadlab.picks.measures import steps, summary
 from sadlab.picks.symbols import SPECIAL_CODES, Picks
 from sadlab.scoring import log_loss
@@ -122,13 +123,14 @@ def network(
     # A row teaches all of its sites at once, so a common path need not come as often as it did.
     epoch = torch.repeat_interleave(visits.sqrt().round().long())
     epoch = epoch.repeat(max(1, FEWEST_STEPS * BATCH // len(epoch)))
+
+    def training_loss(rows: Tensor) -> Tensor:
+        return nn.functional.cross_entropy(model(paths, rows), shares[rows])
+
     best, best_loss, stale, drops = model, np.inf, 0, 0
     for _ in trange(most_epochs or 1000, desc="picks", leave=False, disable=None):
         model.train()
-        for rows in paths.batches(epoch):
-            optimizer.zero_grad()
-            torch.autograd.backward(nn.functional.cross_entropy(model(paths, rows), shares[rows]))
-            optimizer.step()
+        learn(paths.batches(epoch), Learner(training_loss, optimizer))
         loss = log_loss(model.read(validation), targets)
         stale = 0 if loss < best_loss - 0.003 else stale + 1
         if loss < best_loss:

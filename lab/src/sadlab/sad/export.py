@@ -10,6 +10,7 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
+from sadlab.learning import Learner, learn
 from sadlab.sad.submodels import Submodel, Submodels
 
 MANIFEST_FORMAT = 1
@@ -79,11 +80,11 @@ def _reference(member: Submodel) -> dict[str, list[list[int]]]:
     segments = torch.where(torch.rand(8, member.segment, generator=generator) < 0.15, 1.0, -1.0)
     sought = torch.randn(8, member.segment, generator=generator).requires_grad_()
     wanted = torch.randn(8, member.dummies, generator=generator).sign()
-    optimizer = torch.optim.Adam([sought], lr=1)
-    for _ in range(60):
-        loss = (member.leaning(sought) - wanted).square().mean()
-        (sought.grad,) = torch.autograd.grad(loss, sought)
-        optimizer.step()
+
+    def loss(_step: int) -> torch.Tensor:
+        return (member.leaning(sought) - wanted).square().mean()
+
+    learn(range(60), Learner(loss, torch.optim.Adam([sought], lr=1)))
     chosen = []
     for candidates in (segments, sought.detach().round()):
         # Those furthest from zero, where rounding cannot change a sign.

@@ -4,14 +4,14 @@ from typing import Literal
 
 import numpy as np
 import torch
-from torch import nn
-from tqdm import trange
+from torch import Tensor, nn
 
 from sadlab import store
 from sadlab.arena import Attacker
 from sadlab.attacks.inputs import DEVICE, Batch
 from sadlab.attacks.network import Model
 from sadlab.errors import LabError
+from sadlab.learning import Learner, learn
 from sadlab.sad import segments
 from sadlab.sad.submodels import Submodels
 from sadlab.traces import UNMONITORED, Traces
@@ -50,7 +50,8 @@ def _optimise(submodels: Submodels, victim: Attacker, form: Form, steps: int) ->
     random = np.random.default_rng(0)
     optimizer = torch.optim.Adam(submodels.parameters(), LEARNING_RATE, fused=True)
     scheduler = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.05, steps)
-    for _ in trange(steps, desc=f"SAD {submodels.injection_rate:g}", disable=None, leave=False):
+
+    def loss(_step: int) -> Tensor:
         loads = traces.select(random.choice(pool, BATCH))
         cut = segments.live(loads, random) if form == "live" else segments.offline(loads, 1, random)
         padded = submodels(loads, cut)
@@ -59,8 +60,8 @@ def _optimise(submodels: Submodels, victim: Attacker, form: Form, steps: int) ->
         targets = torch.from_numpy(np.searchsorted(victim.arena.sites, loads.label)).to(DEVICE)
         # Where tanh is flat no gradient passes, and an early wrong sign would stay for good.
         saturation = (padded.leanings.abs() - 1).relu().square().mean().nan_to_num()
-        optimizer.zero_grad()
-        confusion = nn.functional.cross_entropy(logits, targets)
-        torch.autograd.backward(SATURATION_PRICE * saturation - confusion)
-        optimizer.step()
-        scheduler.step()
+        penalty: Tensor = SATURATION_PRICE * saturation
+        return penalty - nn.functional.cross_entropy(logits, targets)
+
+    title = f"SAD {submodels.injection_rate:g}"
+    learn(range(steps), Learner(loss, optimizer, scheduler), title=title)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.ensemble import ExtraTreesClassifier
 
+from sadlab.attacks.forest import Forest
 from sadlab.attacks.rates import TREES, rates
 from sadlab.scoring import Guesses
 from sadlab.split import Split
@@ -21,5 +22,7 @@ def features(traces: Traces) -> NDArray[np.float64]:
 def guess(table: NDArray[np.float64], labels: NDArray[np.int32], parts: Split) -> Guesses:
     """It has nothing to tune, so it also learns from the validation loads."""
     known = np.concatenate([parts.train, parts.validation])
-    forest = ExtraTreesClassifier(TREES, random_state=0).fit(table[known], labels[known])
-    return Guesses.of(labels[parts.test], forest.classes_, forest.predict_proba(table[parts.test]))
+    rows, sites = table.astype(np.float32), np.unique(labels[known])
+    targets = np.searchsorted(sites, labels[known])
+    forest = Forest(ExtraTreesClassifier(TREES), rows[known], targets, len(sites))
+    return Guesses.of(labels[parts.test], sites, forest(rows[parts.test]))

@@ -62,11 +62,15 @@ def seeds(monkeypatch):
     """Notes the visits a site and the seed of each batch, in batches of two visits a site."""
     asked = []
 
-    def watched(world, defense, visits, seed):
-        asked.append((visits, seed))
-        return visit(world, defense, visits, seed)
+    def watched(make):
+        def noted(world, defense, visits, seed):
+            asked.append((visits, seed))
+            return make(world, defense, visits, seed)
 
-    monkeypatch.setattr(visit_arena, "visit", watched)
+        return noted
+
+    for name in ("visit", "visit_for_traces"):
+        monkeypatch.setattr(visit_arena, name, watched(getattr(visit_arena, name)))
     monkeypatch.setattr(visit_arena, "BATCH", 6)
     return asked
 
@@ -105,9 +109,7 @@ def test_costs_and_recall_go_by_page_size(world):
     groups = by_size(visits.costs, Guesses(labels, np.full_like(labels, 14), np.ones(12)))
     assert [group.recall for group in groups] == [0, 0, 1]
     assert [group.most for group in groups] == pytest.approx([28e3, 135e3, 785e3], rel=0.05)
-    whole = visits.costs.price(labels >= 0)
-    assert [whole.data, whole.time] == pytest.approx(visits.price[:2])
-    assert whole.added_seconds == pytest.approx(visits.price.added_seconds)
+    assert groups[0].price.data > visits.price.data > groups[-1].price.data
 
 
 @pytest.mark.parametrize("is_tour", [False, True])

@@ -4,6 +4,7 @@ import math
 
 from sadlab._sim import Schedule
 from sadlab.defenses.delaying import Delaying, delaying
+from sadlab.defenses.rival import Knob, Needs, Rival
 from sadlab.errors import LabError
 
 TAMARAW_UP_INTERVAL = 0.04
@@ -26,16 +27,33 @@ def tamaraw(
 
 
 def constant_rate(
-    down_per_second: float, idle_seconds: float = 3.0, multiple: int = TAMARAW_MULTIPLE
+    down_per_second: float = 120.0,
+    idle_seconds: float = 3.0,
+    multiple: int = TAMARAW_MULTIPLE,
+    downs_per_up: float = TAMARAW_UP_INTERVAL / TAMARAW_DOWN_INTERVAL,
 ) -> Delaying:
     """Tamaraw as a live link could run it: it stops when idle and starts again on a real cell."""
     if not 0 < down_per_second < math.inf:
         raise LabError(f"a constant rate must be above 0 cells/s, not {down_per_second}")
-    down_interval = 1 / down_per_second
-    up_interval = down_interval * TAMARAW_UP_INTERVAL / TAMARAW_DOWN_INTERVAL
+    interval = 1 / down_per_second
     name = f"the constant rate of {down_per_second:g} cells/s"
-    return _always(name, Schedule.until_idle(up_interval, down_interval, multiple, idle_seconds))
+    return _always(
+        name, Schedule.until_idle(interval * downs_per_up, interval, multiple, idle_seconds)
+    )
 
 
 def _always(name: str, schedule: Schedule) -> Delaying:
     return delaying(name, lambda loads, _rng: loads.carry([schedule] * len(loads)))
+
+
+LIVE_TAMARAW = Rival(
+    "Tamaraw with an idle stop",
+    constant_rate,
+    Needs.NOTHING,
+    {
+        "down_per_second": Knob(1050.0, 200, 4000),
+        "idle_seconds": Knob(0.7, 0.05, 10),
+        "multiple": Knob(3000, 50, 40_000),
+        "downs_per_up": Knob(10.0, 2, 30),
+    },
+)

@@ -3,27 +3,50 @@
 import numpy as np
 
 from sadlab.defenses.baseline import Baseline, Directions, Times, Wire, each_load, emit, kernel
+from sadlab.defenses.rival import Knob, Needs, Rival
 from sadlab.traces import DOWN, UP
 
-SHORTEST_WINDOW = 1.0
-LONGEST_WINDOW = 14.0
+
+def front(
+    most_dummies: int = 2500,
+    up_share: float = 1.0,
+    shortest_window: float = 1.0,
+    longest_window: float = 14.0,
+) -> Baseline:
+    """The bridge's `most_dummies` are 1700 in the paper's FT-1 and 2500 in its FT-2, and the
+    client has `up_share` as many."""
+    most = max(1, round(up_share * most_dummies)), most_dummies
+    return each_load("FRONT", _pad, most, sorted([shortest_window, longest_window]))
 
 
-def front(most_dummies: int = 2500) -> Baseline:
-    """`most_dummies` is per side: 1700 is the paper's FT-1 and 2500 its FT-2."""
-    return each_load("FRONT", _pad, most_dummies)
+FRONT = Rival(
+    "FRONT",
+    front,
+    Needs.END,
+    {
+        "most_dummies": Knob(20_000, 1000, 100_000),
+        "up_share": Knob(0.5, 0.02, 4),
+        "shortest_window": Knob(1.0, 0.1, 10),
+        "longest_window": Knob(10.0, 1, 40),
+    },
+)
 
 
 def _pad(
-    wire: Wire, time: Times, direction: Directions, rng: np.random.Generator, most_dummies: int
+    wire: Wire,
+    time: Times,
+    direction: Directions,
+    rng: np.random.Generator,
+    most: tuple[int, int],
+    windows: list[float],
 ) -> None:
-    def schedule(start: float) -> Times:
-        window = rng.uniform(SHORTEST_WINDOW, LONGEST_WINDOW)
+    def schedule(start: float, most_dummies: int) -> Times:
+        window = rng.uniform(*windows)
         due = start + np.sort(rng.rayleigh(window, rng.integers(1, most_dummies + 1)))
         return np.append(due, np.inf)
 
     first_down = time[np.argmax(direction == DOWN)]
-    _merge(wire, time, direction, schedule(time[0]), schedule(first_down))
+    _merge(wire, time, direction, schedule(time[0], most[0]), schedule(first_down, most[1]))
 
 
 @kernel

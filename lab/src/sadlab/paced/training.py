@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from sadlab import _sim
+from sadlab.learning import Learner, learn
 from sadlab.paced.judge import Judge, Plain
 from sadlab.paced.layout import BEFORE_CHAIN
 from sadlab.paced.picker import Picker
@@ -97,12 +98,13 @@ class Trainer:
         kept = Comparisons(*map(torch.cat, zip(*self.comparisons, strict=True)))
         for group in self.optimizer.param_groups:
             group["lr"] = group["top"] * pace * min(1, len(self.comparisons) / 20)
-        for rows in torch.randint(len(kept.saving), (LESSONS, LESSON_ROWS)):
+
+        def loss(rows: Tensor) -> Tensor:
             score, saving = self.picker.score(kept.observation[rows]), kept.saving[rows]
-            loss = (saving.abs() * torch.nn.functional.softplus(-saving.sign() * score)).mean()
-            self.optimizer.zero_grad()
-            torch.autograd.backward(loss)
-            self.optimizer.step()
+            return (saving.abs() * torch.nn.functional.softplus(-saving.sign() * score)).mean()
+
+        lessons = torch.randint(len(kept.saving), (LESSONS, LESSON_ROWS))
+        learn(lessons.unbind(), Learner(loss, self.optimizer))
 
     def _reshape(
         self, batch: Batch, plain: Plain, rollout: Rollout, loss: NDArray[np.float64], pace: float

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sadlab import store
 from sadlab.arena import FIRST_TRAINING_SEED, TEST_SEED, VALIDATION_SEED, remembered_result
@@ -16,13 +17,22 @@ from sadlab.attacks import ATTACKS, RF_ON_VISITS
 from sadlab.attacks.base import Attack, Budget, Extract, Lesson, Table, targets_of
 from sadlab.attacks.outline import VISIT_MOMENTS, Outline
 from sadlab.attacks.rates import Rates
+from sadlab.defenses.rival import Learning
 from sadlab.engine import Engine
 from sadlab.errors import LabError
 from sadlab.picks.attacks import PICKS_ATTACKS, HeldOut, PicksAttacker
 from sadlab.picks.symbols import Picks
 from sadlab.picks.table import Leak, PathTable
 from sadlab.scoring import Guesses, Result
-from sadlab.visits.visiting import PageDefense, Visits, visit, visit_for_picks
+from sadlab.traces import Traces
+from sadlab.visits.visiting import (
+    PageDefense,
+    Price,
+    Visits,
+    visit,
+    visit_for_picks,
+    visit_for_traces,
+)
 from sadlab.visits.world import World
 
 # One pass over the training visits serves both.
@@ -34,6 +44,8 @@ MOST_BATCHES_AHEAD = 8
 # The table's visits leave only their picks, so there can be many, and many at once.
 TABLE_VISITS, TABLE_BATCH = 1000, 20_000
 TABLE_SEED = 0
+# The visits that a defense is fitted to, as a part and a batch that the table never reaches.
+FITTING = TABLE_SEED, 2**32 - 1
 
 
 class VisitArena:
@@ -42,39 +54,55 @@ class VisitArena:
     def __init__(
         self,
         world: World,
-        defense: PageDefense,
+        defense: PageDefense | Learning,
         cache: Path,
         visits: int,
         test_visits: int,
         seed: int = 0,
         table_visits: int = TABLE_VISITS,
     ) -> None:
-        self.world, self.defense, self.cache = world, defense, cache
+        self.world, self._unfitted, self.cache = world, defense, cache
         self.visits, self.test_visits, self.seed = visits, test_visits, seed
         self.sites = np.unique(world.labels(1))
         self.table_visits = table_visits
         self._tables: dict[Extract, Table] = {}
 
     @cached_property
+    def defense(self) -> PageDefense:
+        if not isinstance(self._unfitted, Learning):
+            return self._unfitted
+        seed = self._seed(*FITTING)
+        loads = self.world.loads(self._unfitted.loads_per_site, seed)
+        return self._unfitted.fit(loads, np.random.default_rng(seed))
+
+    @cached_property
     def validation(self) -> Visits:
-        return self._visit(-(-self.test_visits // 2), VALIDATION_SEED, 0)
+        return self._visit(-(-self.test_visits // 2), self._seed(VALIDATION_SEED, 0))
 
     @cached_property
     def test(self) -> Visits:
-        return self._visit(self.test_visits, TEST_SEED, 0)
+        return self._visit(self.test_visits, self._seed(TEST_SEED, 0))
 
     @cached_property
     def key(self) -> str:
         """A defense is known by what it does, so a changed model never meets a stale result."""
         return repr((store.fingerprint(self.validation.traces), self.visits, self.test_visits))
 
-    def training(self, copy: int) -> Iterator[Visits]:
+    @cached_property
+    def price(self) -> Price:
+        """Of the test visits."""
+        stem = store.entry(self.cache, "price", self.key)
+        return Price(**store.remembered(stem, lambda: self.test.price._asdict()))
+
+    def training(self, copy: int) -> Iterator[Traces]:
         """Other visits for each number, in batches. The next are made while one is in use."""
         ahead = min(MOST_BATCHES_AHEAD, max(1, (os.cpu_count() or 1) // 2))
-        coming: deque[Future[Visits]] = deque()
+        coming: deque[Future[Traces]] = deque()
         with ThreadPoolExecutor(ahead) as pool:
             for batch, visits in enumerate(self._batches(self.visits, BATCH)):
-                coming.append(pool.submit(self._visit, visits, FIRST_TRAINING_SEED + copy, batch))
+                coming.append(
+                    pool.submit(self._traces, visits, self._seed(FIRST_TRAINING_SEED + copy, batch))
+                )
                 if len(coming) > ahead:
                     yield coming.popleft().result()
             while coming:
@@ -103,9 +131,9 @@ class VisitArena:
             self.validation.traces.require_time(name)
         classifier = attack.fit(
             Lesson(
-                training=lambda copy: (batch.traces for batch in self.training(copy)),
+                training=self.training,
                 tables=lambda extract, _copies, _varied: [self._table(extract)],
-                labels=self.world.labels(self.visits),
+                labels=np.concatenate([*map(self._labels, self._batches(self.visits, BATCH))]),
                 validation=self.validation.traces,
                 sites=self.sites,
                 budget=budget,
@@ -128,8 +156,8 @@ class VisitArena:
         if not isinstance(self.defense, Engine) or not self.defense.has_picks:
             raise LabError("only the paced profile has picks to read")
         for batch, visits in enumerate(self._batches(self.table_visits, TABLE_BATCH)):
-            picks = visit_for_picks(self.world, self.defense, visits, self._seed(TABLE_SEED, batch))
-            targets = targets_of(self.world.labels(visits), self.sites)
+            picks = self._picks(self.defense, visits, self._seed(TABLE_SEED, batch))
+            targets = targets_of(self._labels(visits), self.sites)
             yield from zip(picks, targets.tolist(), strict=True)
 
     def _table(self, extract: Extract) -> Table:
@@ -144,7 +172,7 @@ class VisitArena:
         rows: dict[Extract, list[Table]] = {each: [] for each in wanted if each not in self._tables}
         for batch in self.training(0):
             for extract, tables in rows.items():
-                tables.append(extract(batch.traces))
+                tables.append(extract(batch))
         self._tables |= {extract: np.concatenate(tables) for extract, tables in rows.items()}
 
     def _batches(self, visits: int, size: int) -> list[int]:
@@ -152,8 +180,17 @@ class VisitArena:
         rounds = max(1, size // len(self.sites))
         return [min(rounds, visits - done) for done in range(0, visits, rounds)]
 
-    def _visit(self, visits: int, part: int, batch: int) -> Visits:
-        return visit(self.world, self.defense, visits, self._seed(part, batch))
+    def _labels(self, visits: int) -> NDArray[np.int32]:
+        return self.world.labels(visits)
+
+    def _visit(self, visits: int, seed: int) -> Visits:
+        return visit(self.world, self.defense, visits, seed)
+
+    def _traces(self, visits: int, seed: int) -> Traces:
+        return visit_for_traces(self.world, self.defense, visits, seed)
+
+    def _picks(self, engine: Engine, visits: int, seed: int) -> list[Picks]:
+        return visit_for_picks(self.world, engine, visits, seed)
 
     def _seed(self, part: int, batch: int) -> int:
         sequence = np.random.SeedSequence(self.seed, spawn_key=(part, batch))

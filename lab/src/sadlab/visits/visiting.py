@@ -8,20 +8,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sadlab import _sim
-from sadlab.defenses import Baseline
+from sadlab.defenses import Defense
 from sadlab.defenses.delaying import Delaying
 from sadlab.engine import Engine
-from sadlab.errors import LabError
-from sadlab.overhead import overhead
 from sadlab.picks.symbols import Picks, read_picks_file
-from sadlab.simulator import Loads, observed
+from sadlab.simulator import observed
 from sadlab.store import scratch
 from sadlab.traces import Traces
 from sadlab.visits.world import World
 
 # None is no defense.
-PageDefense = Engine | Baseline | None
+PageDefense = Defense | None
 
 
 class Price(NamedTuple):
@@ -41,7 +38,7 @@ class Costs(NamedTuple):
     bytes: NDArray[np.number]
     seconds: NDArray[np.float64] | None
 
-    def price(self, among: NDArray[np.bool_]) -> Price:
+    def price(self, among: NDArray[np.bool_] | slice) -> Price:
         data = float(self.bytes[among].sum() / self.plain_bytes[among].sum() - 1)
         if self.seconds is None:
             return Price(data, None, None)
@@ -52,35 +49,41 @@ class Costs(NamedTuple):
 
 class Visits(NamedTuple):
     traces: Traces
-    price: Price
     costs: Costs
     # Empty but for `paced`.
     picks: list[Picks]
+
+    @property
+    def price(self) -> Price:
+        return self.costs.price(slice(None))
 
 
 def visit(world: World, defense: PageDefense, visits: int, seed: int) -> Visits:
     """So many to each page. A seed gives the same visits, whatever the defense."""
     if isinstance(defense, Engine):
         return _through_engine(world, defense, visits, seed)
-    if world.is_tour:
-        raise LabError("--tour is for our own profiles")
-    spreads, path = world.conditions.for_binding()
-    runs, labels = _sim.Runs.visits(world.pages, seed, spreads), world.labels(visits)
-    loads = Loads([runs.load(run) for run in range(len(labels))], labels, path)
-    plain = outcomes = loads.carry()
+    loads = world.loads(visits, seed)
+    plain = loads.carry()
     if isinstance(defense, Delaying):
         outcomes = defense.carry(loads, np.random.default_rng(seed))
-    traces, price = observed(outcomes, labels), Price(*_sim.compare(plain, outcomes))
-    costs = Costs(*plain.costs(), *outcomes.costs())
-    if defense is None or isinstance(defense, Delaying):
-        return Visits(traces, price, costs, [])
-    # The others hold no cell back, so the visit unfolds as it does without them.
-    padded = defense(traces, seed)
-    price = price._replace(data=overhead(traces, padded).bandwidth)
-    costs = costs._replace(bytes=costs.bytes * padded.lengths / traces.lengths)
-    if padded.time is None:
-        price, costs = Price(price.data, None, None), costs._replace(seconds=None)
-    return Visits(padded, price, costs, [])
+        traces, costs = observed(outcomes, loads.labels), Costs(*plain.costs(), *outcomes.costs())
+    else:
+        # Any other reworks the visit as it unfolded, so a cell that it holds delays nothing else.
+        before, (size, seconds) = observed(plain, loads.labels), plain.costs()
+        traces = defense(before, seed) if defense else before
+        later = None if traces.time is None else seconds + (_ends(traces) - _ends(before))
+        costs = Costs(size, seconds, size * traces.lengths / before.lengths, later)
+    return Visits(traces, costs, [])
+
+
+def visit_for_traces(world: World, defense: PageDefense, visits: int, seed: int) -> Traces:
+    """The traces of the same visits, without the work of pricing them."""
+    if isinstance(defense, Engine):
+        return _simulated(world, defense, visits, seed, *["--no-costs"] * defense.has_picks)[0]
+    if isinstance(defense, Delaying):
+        loads = world.loads(visits, seed)
+        return observed(defense.carry(loads, np.random.default_rng(seed)), loads.labels)
+    return visit(world, defense, visits, seed).traces
 
 
 def visit_for_picks(world: World, engine: Engine, visits: int, seed: int) -> list[Picks]:
@@ -92,25 +95,33 @@ def visit_for_picks(world: World, engine: Engine, visits: int, seed: int) -> lis
         return _picks_in_turns(world, picks)
 
 
-def _through_engine(world: World, engine: Engine, visits: int, seed: int) -> Visits:
+def _ends(traces: Traces) -> NDArray[np.float32]:
+    """When each load's last real cell passed."""
+    real_times = np.where(traces.real_mask(), traces.require_time("a time cost"), -np.inf)
+    return np.maximum.reduceat(real_times, traces.offsets[:-1])
+
+
+def _simulated(
+    world: World, engine: Engine, visits: int, seed: int, *flags: str
+) -> tuple[Traces, list[Picks], str]:
     with scratch() as folder:
-        defended, picks = folder / "defended.npz", folder / "picks.npz"
-        engine = replace(engine, picks=picks if engine.has_picks else None)
-        flags = ["--json", "--each", *world.flags(visits)]
-        report = json.loads(engine.simulate(world.file, defended, seed, *flags))
-        added = [report["added_seconds"][name] for name in ("median", "p90", "most")]
-        columns = (
-            np.array([run[side][name] for run in report["each"]])
-            for side in ("undefended", "defended")
-            for name in ("bytes", "seconds")
-        )
+        defended = folder / "defended.npz"
+        engine = replace(engine, picks=folder / "picks.npz" if engine.has_picks else None)
+        printed = engine.simulate(world.file, defended, seed, *flags, *world.flags(visits))
         traces = Traces.load(defended)
-        return Visits(
-            traces.select(world.in_turns(traces.label)) if world.is_tour else traces,
-            Price(report["data"], report["time"], added),
-            Costs(*columns),
-            _picks_in_turns(world, picks) if engine.has_picks else [],
-        )
+        picks = _picks_in_turns(world, engine.picks) if engine.picks else []
+    return traces.select(world.in_turns(traces.label)) if world.is_tour else traces, picks, printed
+
+
+def _through_engine(world: World, engine: Engine, visits: int, seed: int) -> Visits:
+    traces, picks, report = _simulated(world, engine, visits, seed, "--json", "--each")
+    runs = json.loads(report)["each"]
+    columns = (
+        np.array([run[side][name] for run in runs])
+        for side in ("undefended", "defended")
+        for name in ("bytes", "seconds")
+    )
+    return Visits(traces, Costs(*columns), picks)
 
 
 def _picks_in_turns(world: World, path: Path) -> list[Picks]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from sadlab import _sim, store
 from sadlab.errors import LabError
+from sadlab.simulator import Loads
 
 GENERATED = "generated"
 USUAL_SITES = 100
@@ -52,12 +53,22 @@ class Conditions:
         return flags + ["--circuits-alike"] * self.circuits_alike
 
 
+def read_pages(sources: Sequence[str], generated: int) -> _sim.Pages:
+    if list(sources) == [GENERATED] and not Path(GENERATED).exists():
+        return _sim.Pages.generate(generated)
+    return _sim.Pages.read(sources)
+
+
+def without_worlds(pages: _sim.Pages, worlds: int, sites: int, years: Sequence[int]) -> _sim.Pages:
+    """Leaves out the closed world that `choose_sites` takes, and so many in all."""
+    for _ in range(worlds):
+        pages = pages.without(pages.choose(sites, years).sites)
+    return pages
+
+
 def choose_sites(sources: Sequence[str], sites: int | None, years: Sequence[int]) -> _sim.Pages:
     """One load each of so many sites. With None, of as many as there are, up to the usual 100."""
-    if list(sources) == [GENERATED] and not Path(GENERATED).exists():
-        pages = _sim.Pages.generate(sites or USUAL_SITES)
-    else:
-        pages = _sim.Pages.read(sources)
+    pages = read_pages(sources, sites or USUAL_SITES)
     if len(set(pages.sites)) < 2 or sites == 1:
         raise LabError("one site leaves nothing to tell apart; give pages of two or more")
     if sites is None:
@@ -96,6 +107,14 @@ class World:
     def labels(self, visits: int) -> NDArray[np.int32]:
         """Of so many visits to each page, which take turns."""
         return np.tile(np.array(self.pages.sites, np.int32), visits)
+
+    def loads(self, visits: int, seed: int) -> Loads:
+        """So many visits to each page. They are those of `simulate` with this seed."""
+        if self.is_tour:
+            raise LabError("--tour is for our own profiles")
+        spreads, path = self.conditions.for_binding()
+        runs, labels = _sim.Runs.visits(self.pages, seed, spreads), self.labels(visits)
+        return Loads([runs.load(run) for run in range(len(labels))], labels, path)
 
     def flags(self, visits: int) -> list[str]:
         tour = ["--tour", f"--seconds={TOUR_PERIOD * len(self.pages)}"]

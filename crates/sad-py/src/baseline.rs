@@ -2,7 +2,7 @@
 
 use numpy::{PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
-use sad_sim::baselines::{Baseline, FixedRate, Palette, PaletteRow, Regulator, Stop};
+use sad_sim::baselines::{Baseline, FixedRate, Palette, PaletteRow, Regulator, Stop, Switch};
 use sad_sim::{Outcome, SimError, undefended};
 
 use crate::error::{aligned, of_load, one_each, refusal};
@@ -26,6 +26,24 @@ impl Schedule {
     #[staticmethod]
     fn until_idle(up: f64, down: f64, multiple: u32, idle_seconds: f64) -> PyResult<Self> {
         Self::fixed_rate(up, down, multiple, Stop::Idle(idle_seconds))
+    }
+
+    #[staticmethod]
+    fn adaptive_tamaraw(
+        intervals: [f64; 2],
+        multiple: u32,
+        growth: f64,
+        idle_seconds: Option<f64>,
+        switch: Option<(f64, [f64; 2])>,
+    ) -> PyResult<Self> {
+        Self::checked(Baseline::FixedRate(FixedRate {
+            up_interval: intervals[0],
+            down_interval: intervals[1],
+            multiple,
+            growth,
+            stop: idle_seconds.map_or(Stop::Told(0.0), Stop::Idle),
+            switch: switch.map(|(after, intervals)| Switch { after, intervals }),
+        }))
     }
 
     #[staticmethod]
@@ -82,7 +100,9 @@ impl Schedule {
             up_interval: up,
             down_interval: down,
             multiple,
+            growth: 0.0,
             stop,
+            switch: None,
         }))
     }
 

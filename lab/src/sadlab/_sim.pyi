@@ -141,6 +141,16 @@ class Schedule:
     @staticmethod
     def until_idle(up: float, down: float, multiple: int, idle_seconds: float) -> Schedule: ...
     @staticmethod
+    def adaptive_tamaraw(
+        intervals: tuple[float, float],
+        multiple: int,
+        growth: float,
+        idle_seconds: float | None,
+        switch: tuple[float, tuple[float, float]] | None,
+    ) -> Schedule:
+        """With no `idle_seconds` it is told the end. A switch is its time and its intervals."""
+
+    @staticmethod
     def palette(
         up: tuple[NDArray[np.uint32], NDArray[np.uint32], int, int],
         down: tuple[NDArray[np.uint32], NDArray[np.uint32], int, int],

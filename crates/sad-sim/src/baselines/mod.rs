@@ -5,7 +5,7 @@ mod link;
 mod palette;
 mod regulator;
 
-pub use fixed_rate::{FixedRate, Stop};
+pub use fixed_rate::{FixedRate, Stop, Switch};
 pub use palette::{Palette, PaletteRow};
 pub use regulator::Regulator;
 
@@ -18,7 +18,7 @@ use link::Link;
 /// A defense with its parameters, and with all that it leaves to chance drawn.
 #[derive(Clone, Debug)]
 pub enum Baseline {
-    /// BuFLO, Tamaraw, or Tamaraw with an idle stop.
+    /// BuFLO, Tamaraw or Adaptive Tamaraw, told the end or with an idle stop.
     FixedRate(FixedRate),
     /// Palette.
     Palette(Palette),

@@ -131,9 +131,12 @@ _KNOBS = {
     "up_early": Knob(10, 1, 300),
     "down_early": Knob(30, 1, 2000),
     "tail_multiple": Knob(20, 1, 500),
-    "idle_slots": Knob(5, 1, 100),
+    "idle_slots": Knob(12, 1, 100),
 }
 PALETTE = Rival(NAME, palette, Needs.SITE, _KNOBS)
 PALETTE_ANY_SITE = Rival(
-    f"{NAME}, not told the site", partial(palette, knows_site=False), Needs.NOTHING, _KNOBS
+    f"{NAME}, not told the site",
+    partial(palette, knows_site=False),
+    Needs.NOTHING,
+    _KNOBS | {"set_size": Knob(100, 2, 100), "delay_weight": Knob(2.0, 0.05, 200.0)},
 )

@@ -8,13 +8,12 @@ import pytest
 
 from sadlab import _sim
 from sadlab.attacks.base import Budget
+from sadlab.catalogue import CONTENDERS, find_defense
 from sadlab.cli import main
-from sadlab.commands.evaluate import DEFENSES
 from sadlab.engine import CHECKOUT, Engine, find_binary
-from sadlab.scoring import Guesses, Result
+from sadlab.scoring import Guesses, Result, headline
 from sadlab.visits import arena as visit_arena
 from sadlab.visits.arena import VisitArena
-from sadlab.visits.printing import headline
 from sadlab.visits.repeats import on_repeats
 from sadlab.visits.sizes import by_size
 from sadlab.visits.visiting import visit, visit_for_picks
@@ -100,7 +99,7 @@ def test_several_visits_multiply_their_evidence():
 
 
 def test_costs_and_recall_go_by_page_size(world):
-    visits = visit(world, DEFENSES["tamaraw"], 4, 0)
+    visits = visit(world, find_defense("tamaraw").defense, 4, 0)
     labels = visits.traces.label
     groups = by_size(visits.costs, Guesses(labels, np.full_like(labels, 14), np.ones(12)))
     assert [group.recall for group in groups] == [0, 0, 1]
@@ -141,15 +140,15 @@ def test_undefended_sites_cost_nothing_and_are_told_apart(evaluate):
     assert "Accuracy 100.0%" in printed
 
 
-@pytest.mark.parametrize("name", [name for name in DEFENSES if name != "none"])
+@pytest.mark.parametrize("name", [*list(CONTENDERS)[1:], "tamaraw-idle"])
 def test_every_defense_runs_on_pages(needs_engine, world, name):
-    visits = visit(world, DEFENSES[name], 2, 0)
+    visits = visit(world, find_defense(name).defense, 2, 0)
     visits.traces.check()
     assert visits.traces.label.tolist() == [0, 7, 14] * 2
     assert visits.price.data > 0
     if name in ("front", "dfd", "wtf-pad"):
         assert visits.price.time == 0
-    elif name not in ("walkie-talkie", "paper"):
+    elif name not in ("walkie-talkie", "paper", "random"):
         assert visits.price.time > 0
     assert len(visits.picks) == (6 if name.startswith("paced") else 0)
 

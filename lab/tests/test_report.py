@@ -25,7 +25,9 @@ def test_the_tiny_preset_runs_every_experiment(needs_engine, make_loads, tmp_pat
     assert re.search(
         r"\| `paper` \| \+[34]\d% \| \+0% \| [\d.]+% .* \| [\d.]+% \| [\d.]+% \|", text
     )
-    assert str(tmp_path) not in text
+    assert text.count(f"--preset=tiny --cache={tmp_path / 'cache'} --out={out}`") == len(
+        EXPERIMENTS
+    )
 
 
 def test_a_set_without_times_gets_what_needs_none(loads, tmp_path):

@@ -7,7 +7,7 @@ print(best.attack, best.accuracy, best.interval, arena.overhead)
 
 import os
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,13 +19,19 @@ from sadlab import store
 from sadlab.attacks import ATTACKS
 from sadlab.attacks.base import Budget, Classifier, Extract, Lesson, Table
 from sadlab.defenses import Defense
+from sadlab.defenses.rival import Learning, Rival
 from sadlab.errors import LabError
 from sadlab.overhead import Overhead, overhead
+from sadlab.own.attacks import Chosen, OwnAttack, find_attack
+from sadlab.own.defenses import as_defense
 from sadlab.scoring import Guesses, Result
+from sadlab.simulator import Loads
 from sadlab.split import Split, split
 from sadlab.traces import UNMONITORED, Traces
 
-VALIDATION_SEED, TEST_SEED, FIRST_TRAINING_SEED = 1, 2, 3
+FITTING_SEED, VALIDATION_SEED, TEST_SEED, FIRST_TRAINING_SEED = 0, 1, 2, 3
+# Between the seeds of two runs lie those of every training copy.
+SEED_STRIDE = 1_000_003
 DEFAULT_BUDGET = Budget()
 SPEED_SPREAD = 0.06
 
@@ -47,16 +53,25 @@ def cpu_seconds() -> float:
     return sum(os.times()[:4])
 
 
+def seed_of(run: int, part: int = 0) -> int:
+    """The seed of one part of the run with this seed."""
+    return (part + run * SEED_STRIDE) % 2**32
+
+
+def timed_result(run: Callable[[], Result]) -> Result:
+    start = cpu_seconds()
+    return replace(run(), cpu_seconds=cpu_seconds() - start)
+
+
 def remembered_result(stem: Path, attack: str, run: Callable[[], Result]) -> Result:
     """Runs an attack once, and keeps its guesses and the CPU time that it took."""
     names = [field.name for field in fields(Guesses)]
 
     def compute() -> dict[str, Any]:
-        start = cpu_seconds()
-        result = run()
+        result = timed_result(run)
         parts = {"validation": result.validation, "test": result.test}
         arrays = {f"{part}_{name}": vars(parts[part])[name] for part in parts for name in names}
-        return {**arrays, "cpu": cpu_seconds() - start}
+        return {**arrays, "cpu": result.cpu_seconds}
 
     saved = store.remembered_arrays(stem, compute)
     validation, test = (
@@ -70,28 +85,28 @@ class Attacker:
     """A trained attack, to be tried on traffic that it was not trained on."""
 
     arena: "Arena"
-    attack: str
+    attack: Chosen
     budget: Budget = DEFAULT_BUDGET
     warm_start: "Attacker | None" = None
 
     @cached_property
     def stem(self) -> Path:
         earlier = self.warm_start and self.warm_start.stem.name
-        return store.entry(self.arena.cache, self.attack, self.arena.key, self.budget, earlier)
+        lesson = self.arena.key, store.fingerprint(self.arena.training(0)), self.budget, earlier
+        kind = self.attack if isinstance(self.attack, str) else "own"
+        return store.entry(self.arena.cache, kind, *lesson)
 
     @cached_property
     def classifier(self) -> Classifier:
-        if self.attack not in ATTACKS:
-            raise LabError(f"no attack is called {self.attack!r}; choose from {', '.join(ATTACKS)}")
-        attack = ATTACKS[self.attack]
+        attack = ATTACKS[self.attack] if isinstance(self.attack, str) else self.attack
         if attack.needs_times:
-            self.arena.validation.require_time(self.attack)
+            self.arena.validation.require_time(str(self.attack))
         if self.warm_start:
             _ = self.warm_start.classifier
         keep = self.budget.copies is not None
 
         def tables(extract: Extract, copies: int, varied: bool) -> list[Table]:
-            numbers = trange(copies, desc=self.attack, disable=None, leave=False)
+            numbers = trange(copies, desc=str(self.attack), disable=None, leave=False)
             return [
                 extract(self.arena.varied(copy) if varied else self.arena.training(copy, keep))
                 for copy in numbers
@@ -107,6 +122,7 @@ class Attacker:
                 budget=self.budget,
                 checkpoint=self.stem,
                 warm_start=self.warm_start.stem if self.warm_start else None,
+                seed=seed_of(self.arena.seed),
             )
         )
 
@@ -115,46 +131,73 @@ class Attacker:
 
     def against(self, arena: "Arena") -> Result:
         """The result on the held-out loads of `arena`, which has the same traces."""
-        return remembered_result(
-            store.entry(arena.cache, "result", self.stem.name, arena.key),
-            self.attack,
-            lambda: Result(self.attack, self.guess(arena.validation), self.guess(arena.test)),
-        )
+
+        def run() -> Result:
+            return Result(str(self.attack), self.guess(arena.validation), self.guess(arena.test))
+
+        if isinstance(self.attack, OwnAttack):
+            return timed_result(run)
+        depends_on = self.stem.name, arena.key, store.fingerprint(arena.test)
+        return remembered_result(store.entry(arena.cache, "result", *depends_on), self.attack, run)
 
 
 class Arena:
     """One set of loads under one defense. Each part of the split is defended on its own.
 
-    `parts` replaces the usual split, as for one fold of a cross-validation.
+    `parts` replaces the usual split, as for one fold of a cross-validation. `seed` changes the
+    split, the defense's draws and the training of networks.
     """
 
     def __init__(
-        self, traces: Traces, defense: Defense, cache: Path, parts: Split | None = None
+        self,
+        traces: Traces,
+        defense: Defense | Learning | Rival,
+        cache: Path,
+        parts: Split | None = None,
+        seed: int = 0,
     ) -> None:
-        self.traces, self.defense, self.cache = traces, defense, cache
-        self.split = parts or split(traces)
+        self.traces, self.defense, self.cache = traces, as_defense(defense), Path(cache)
+        self.seed, self.split = seed, parts or split(traces, seed)
         self._own_parts = repr([part.tolist() for part in parts]) if parts else ""
         self.sites = np.unique(traces.label[traces.label != UNMONITORED])
         if len(np.unique(traces.label)) < 2:
             raise LabError("these traces have one label, so there is nothing to tell apart")
         self._copies: dict[int, Traces] = {}
 
-    def retrain(self, attack: str, budget: Budget = DEFAULT_BUDGET) -> Result:
-        """Trains an attack on this defense and tests it. Finished work is reused or resumed."""
-        return Attacker(self, attack, budget).against(self)
+    def retrain(self, attack: object, budget: Budget = DEFAULT_BUDGET) -> Result:
+        """Trains and tests an attack of the lab's, whose work is kept, or a researcher's own."""
+        return Attacker(self, find_attack(attack, ATTACKS), budget).against(self)
+
+    def seed_of(self, part: int) -> int:
+        return seed_of(self.seed, part)
+
+    @cached_property
+    def _fitted(self) -> Defense:
+        if not isinstance(self.defense, Learning):
+            return self.defense
+        rng = np.random.default_rng(self.seed_of(FITTING_SEED))
+        train, most = self.split.train, self.defense.loads_per_site
+        by_site = (train[self.traces.label[train] == site] for site in self.sites)
+        chosen = np.sort(np.concatenate([rng.permutation(loads)[:most] for loads in by_site]))
+        self.traces.require_time(self.defense.name)
+        return self.defense.fit(Loads.recorded(self.traces.select(chosen)), rng)
+
+    def _defend(self, traces: Traces, part: int) -> Traces:
+        return self._fitted(traces, self.seed_of(part))
 
     @cached_property
     def key(self) -> str:
         """A defense is known by what it does, so a changed model never meets a stale result."""
-        return store.fingerprint(self.traces) + store.fingerprint(self.validation) + self._own_parts
+        loads = store.fingerprint(self.traces), store.fingerprint(self.validation)
+        return repr((loads, self._own_parts, self.seed))
 
     @cached_property
     def validation(self) -> Traces:
-        return self.defense(self.traces.select(self.split.validation), VALIDATION_SEED)
+        return self._defend(self.traces.select(self.split.validation), VALIDATION_SEED)
 
     @cached_property
     def test(self) -> Traces:
-        return self.defense(self.traces.select(self.split.test), TEST_SEED)
+        return self._defend(self.traces.select(self.split.test), TEST_SEED)
 
     def training(self, copy: int, keep: bool = True) -> Traces:
         """The training loads, defended anew for each number."""
@@ -162,7 +205,7 @@ class Arena:
             copy = 0
         if copy in self._copies:
             return self._copies[copy]
-        defended = self.defense(self.traces.select(self.split.train), FIRST_TRAINING_SEED + copy)
+        defended = self._defend(self.traces.select(self.split.train), FIRST_TRAINING_SEED + copy)
         if keep or copy == 0:
             self._copies[copy] = defended
         return defended
@@ -175,18 +218,14 @@ class Arena:
         if copy == 0:
             return self.training(0)
         loads = at_other_speeds(self.traces.select(self.split.train), copy)
-        return self.defense(loads, FIRST_TRAINING_SEED + copy)
+        return self._defend(loads, FIRST_TRAINING_SEED + copy)
 
     @cached_property
     def _leaves_nothing_to_chance(self) -> bool:
-        again = self.defense(self.traces.select(self.split.validation), TEST_SEED)
+        again = self._defend(self.traces.select(self.split.validation), TEST_SEED)
         return store.fingerprint(again) == store.fingerprint(self.validation)
 
     @cached_property
     def overhead(self) -> Overhead:
         """On the test loads."""
-        saved = store.remembered(
-            store.entry(self.cache, "overhead", self.key),
-            lambda: asdict(overhead(self.traces.select(self.split.test), self.test)),
-        )
-        return Overhead(**saved)
+        return overhead(self.traces.select(self.split.test), self.test)

@@ -1,70 +1,186 @@
-"""The defenses of the comparison, and the attacks that each meets on a limited budget."""
+"""From a name to a defense, and the attacks that each meets on a limited budget."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
-from sadlab.arena import Arena, undefended
+from sadlab.arena import undefended
 from sadlab.attacks import ATTACKS
-from sadlab.attacks.base import Budget
-from sadlab.defenses import BASELINES, Defense, constant_rate
+from sadlab.attacks.base import Attack
+from sadlab.defenses import BASELINES, RIVALS, Baseline, Defense, constant_rate
+from sadlab.defenses.delaying import Delaying
+from sadlab.defenses.rival import Learning, Needs, Rival
 from sadlab.engine import Engine
-from sadlab.picks.attacks import PICKS
-from sadlab.picks.recorded import read_picks
+from sadlab.errors import LabError
+from sadlab.own.attacks import Chosen
+from sadlab.own.code import REFERENCE, load, running
+from sadlab.own.defenses import as_defense
+from sadlab.parameters import read_parameters
+from sadlab.picks.attacks import PICKS, PICKS_ATTACKS
 from sadlab.sad.random_dummies import RandomDummies
-from sadlab.scoring import Result
+from sadlab.traces import Traces
 
 PUBLISHED = tuple(name for name in ATTACKS if name != "outline")
 # A defense that only adds dummies leaves both the order and the times of real cells to read.
 ON_PADDING = ("df", "rf", "k-fp", "tik-tok")
 # One that sends by the clock leaves rates and totals.
 ON_PACING = ("rf", "k-fp", "outline")
-# Ours meets both kinds, and the attacker who reads its picks.
-ON_PACED = (*ON_PACING, "df", "tik-tok", PICKS)
+# One that may be of either kind meets both.
+ON_ANY = (*ON_PACING, "df", "tik-tok")
 CONSTANT_RATES = (80, 120, 220, 400)
+MAYBENOT = "maybenot:"
 
 
 @dataclass(frozen=True)
 class Contender:
+    # As on the command line.
+    name: str
     title: str
-    defense: Defense
-    attacks: tuple[str, ...]
+    defense: Defense | Learning
+    attacks: tuple[str, ...] = ON_ANY
+    needs: Needs = Needs.NOTHING
     needs_times: bool = True
 
     @property
-    def needs_engine(self) -> bool:
-        return isinstance(self.defense, Engine | RandomDummies)
+    def mark(self) -> str:
+        """What follows its name or title, if a link could not run it as it is."""
+        return f" (needs {self.needs.value})" if self.needs.value else ""
+
+    @property
+    def engine(self) -> Engine | None:
+        inner = self.defense.defense if isinstance(self.defense, RandomDummies) else self.defense
+        return inner if isinstance(inner, Engine) else None
+
+    @property
+    def has_picks(self) -> bool:
+        return isinstance(self.defense, Engine) and self.defense.has_picks
+
+    def sort_out(
+        self, attacks: Sequence[Chosen], known: Mapping[str, Attack], defended: Traces
+    ) -> tuple[list[Chosen], dict[str, str]]:
+        """The attacks that can read this defense's traces, and why each other one cannot."""
+        not_run = {}
+        for attack in attacks:
+            reader = known.get(attack) if isinstance(attack, str) else attack
+            if attack in PICKS_ATTACKS and not self.has_picks:
+                not_run[str(attack)] = "only the paced profile has picks to read"
+            elif reader and reader.needs_times and defended.time is None:
+                not_run[str(attack)] = f"{attack} needs cell times, and these loads have none"
+        return [attack for attack in attacks if str(attack) not in not_run], not_run
 
 
-def retrain(arena: Arena, attack: str, budget: Budget) -> Result:
-    """Any of `ATTACKS`, or the attacker who reads `paced`'s picks in place of the wire."""
-    return read_picks(arena, budget) if attack == PICKS else arena.retrain(attack, budget)
+def _baseline(name: str, title: str, attacks: tuple[str, ...], needs: Needs) -> Contender:
+    return Contender(name, title, BASELINES[name], attacks, needs, BASELINES[name].needs_time)
 
 
-def _baseline(name: str, title: str, attacks: tuple[str, ...]) -> Contender:
-    return Contender(title, BASELINES[name], attacks, BASELINES[name].needs_time)
-
-
+# The rows of the comparison.
 CONTENDERS = {
-    "none": Contender("No defense", undefended, PUBLISHED, needs_times=False),
-    "paper": Contender("`paper`", Engine("paper"), ON_PADDING),
-    "random": Contender(
-        "Random dummies in `paper`'s places", RandomDummies(Engine("paper")), ("df", "rf")
-    ),
-    "dfd": _baseline("dfd", "DFD", ("df", "rf")),
-    "wtf-pad": _baseline("wtf-pad", "WTF-PAD", ("df", "rf", "k-fp")),
-    "front": _baseline("front", "FRONT", ON_PADDING),
-    "walkie-talkie": _baseline("walkie-talkie", "Walkie-Talkie (simulated)", ("df", "cumul")),
-    "regulator-light": _baseline("regulator-light", "RegulaTor, light", ON_PACING),
-    "regulator-heavy": _baseline("regulator-heavy", "RegulaTor, heavy", (*ON_PACING, "df")),
-    "buflo": _baseline("buflo", "BuFLO", ON_PACING),
-    "tamaraw": _baseline("tamaraw", "Tamaraw", ON_PACING),
-    **{
-        f"constant-{rate}": Contender(
-            f"Tamaraw with an idle stop, {rate} cells/s", constant_rate(rate), ON_PACING
-        )
-        for rate in CONSTANT_RATES
-    },
-    **{
-        f"paced-{level}": Contender(f"`paced`, {level}", Engine("paced", level), ON_PACED)
-        for level in ("light", "standard", "strong")
-    },
+    each.name: each
+    for each in (
+        Contender("none", "No defense", undefended, PUBLISHED, needs_times=False),
+        Contender("paper", "`paper`", Engine("paper"), ON_PADDING),
+        Contender(
+            "random",
+            "Random dummies in `paper`'s places",
+            RandomDummies(Engine("paper")),
+            ("df", "rf"),
+        ),
+        _baseline("dfd", "DFD", ("df", "rf"), Needs.NOTHING),
+        _baseline("wtf-pad", "WTF-PAD", ("df", "rf", "k-fp"), Needs.END),
+        _baseline("front", "FRONT", ON_PADDING, Needs.END),
+        _baseline("walkie-talkie", "Walkie-Talkie (simulated)", ("df", "cumul"), Needs.PAGE),
+        _baseline("regulator-light", "RegulaTor, light", ON_PACING, Needs.END),
+        _baseline("regulator-heavy", "RegulaTor, heavy", (*ON_PACING, "df"), Needs.END),
+        _baseline("buflo", "BuFLO", ON_PACING, Needs.END),
+        _baseline("tamaraw", "Tamaraw", ON_PACING, Needs.END),
+        *(
+            Contender(
+                f"constant-{rate}",
+                f"Tamaraw with an idle stop, {rate} cells/s",
+                constant_rate(rate),
+                ON_PACING,
+            )
+            for rate in CONSTANT_RATES
+        ),
+        *(
+            Contender(
+                f"paced-{level}", f"`paced`, {level}", Engine("paced", level), (*ON_ANY, PICKS)
+            )
+            for level in ("light", "standard", "strong")
+        ),
+    )
 }
+_NAMED = {**CONTENDERS, "tamaraw-idle": replace(CONTENDERS["constant-120"], name="tamaraw-idle")}
+
+
+def defense_names() -> list[str]:
+    return list({**_NAMED, **RIVALS})
+
+
+def find_defense(name: str) -> Contender:
+    """A name, `RIVAL,key=value,...`, `maybenot:FILE`, `module:name` or `file.py:name`."""
+    if name in _NAMED:
+        return _NAMED[name]
+    family, comma, parameters = name.partition(",")
+    if family in RIVALS:
+        return _contender(name, RIVALS[family], parameters if comma else None)
+    if family in _NAMED:
+        raise LabError(f"{family} takes no parameters")
+    if name.startswith(MAYBENOT):
+        from sadlab.defenses.maybenot import from_file
+
+        path = Path(name.removeprefix(MAYBENOT))
+        return replace(_contender(name, from_file(path), None), title=f"Maybenot, {path}")
+    if found := REFERENCE.fullmatch(name):
+        return _contender(name, load(found["source"], found["name"]), found["parameters"])
+    raise LabError(
+        f"no defense is called {family!r}; choose from {', '.join(defense_names())}, "
+        f"or give {MAYBENOT}FILE, or your own as MODULE:NAME or FILE.py:NAME"
+    )
+
+
+def _contender(name: str, given: object, parameters: str | None) -> Contender:
+    title = family = name if parameters is None else name.removesuffix(f",{parameters}")
+    with running(name):
+        if isinstance(given, Rival):
+            title = given.title
+            built: object = given.build(
+                **read_parameters(family, parameters, given.build, given.knobs)
+            )
+        elif isinstance(given, type):
+            built = given(**read_parameters(family, parameters, given))
+        elif parameters is None:
+            built = given
+        elif callable(given) and not isinstance(given, Baseline):
+            built = partial(given, **read_parameters(family, parameters, given, skip=2))
+        else:
+            raise LabError(f"{family} takes no parameters")
+    needs = getattr(given, "needs", getattr(built, "needs", Needs.NOTHING))
+    if not isinstance(needs, Needs):
+        raise LabError(f"{family}: `needs` must be one of sadlab.defenses.rival.Needs")
+    timed = isinstance(built, Learning | Delaying | Engine) or getattr(built, "needs_time", False)
+    title = ", ".join([title, *(parameters.split(",") if parameters else ())])
+    return Contender(name, title, as_defense(built, name), ON_ANY, needs, bool(timed))
+
+
+def find_defenses(names: Sequence[str], models: Path | None = None) -> list[Contender]:
+    """Each once. Those of our profiles that `models` has a folder for run on it."""
+    found = [find_defense(name) for name in dict.fromkeys(names)]
+    if models is None:
+        return found
+    profiles = sorted({each.engine.profile or "paced" for each in found if each.engine})
+    if not profiles:
+        raise LabError(f"--models is for our own profiles, not for {', '.join(names)}")
+    if not any((models / profile).is_dir() for profile in profiles):
+        raise LabError(f"--models {models} holds no folder named {' or '.join(profiles)}")
+    return [_with_models(each, models) for each in found]
+
+
+def _with_models(contender: Contender, models: Path) -> Contender:
+    if contender.engine is None or not (models / (contender.engine.profile or "paced")).is_dir():
+        return contender
+    defense: Defense = replace(contender.engine, models=models)
+    if isinstance(contender.defense, RandomDummies):
+        defense = replace(contender.defense, defense=defense)
+    return replace(contender, title=f"{contender.title}, from {models}", defense=defense)

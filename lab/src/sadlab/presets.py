@@ -1,5 +1,6 @@
 """How much work a run does."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sadlab.attacks.base import Budget
@@ -23,8 +24,9 @@ class Preset:
     grid: tuple[float, ...]
     live_rates: tuple[float, ...]
     retrained_overheads: tuple[float, ...]
-    # The comparison's rows, by the names in `sadlab.catalogue`. None is all of them.
-    defenses: tuple[str, ...] | None
+    # The comparison's rows, by the names in `sadlab.catalogue`, with any attackers in place of
+    # their usual ones. None is all of them.
+    defenses: Mapping[str, tuple[str, ...]] | None
     # Whether each row meets every attack, or only those that suit its kind of defense.
     every_attack: bool
 
@@ -74,7 +76,7 @@ PRESETS = {
             grid=(0.1, 0.4, 1.0),
             live_rates=(0.1, 0.4),
             retrained_overheads=(0.4,),
-            defenses=("none", "paper", "front", "paced-standard"),
+            defenses=dict.fromkeys(("none", "paper", "front", "paced-standard"), ()),
             every_attack=False,
         ),
         Preset(
@@ -89,7 +91,7 @@ PRESETS = {
             grid=(0.4, 1.0),
             live_rates=(0.4,),
             retrained_overheads=(0.4,),
-            defenses=("none", "paper", "front", "walkie-talkie"),
+            defenses=dict.fromkeys(("none", "paper", "front", "walkie-talkie"), ()),
             every_attack=False,
         ),
     )

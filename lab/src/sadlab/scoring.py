@@ -1,8 +1,9 @@
 """An attacker's guesses, and the figures that follow from them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import sqrt
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -93,5 +94,28 @@ class Result:
         return self.test.open_world(max(thresholds, key=lambda t: self.validation.open_world(t).f1))
 
 
-def strongest(results: list[Result]) -> Result:
-    return max(results, key=lambda result: result.validation.accuracy)
+class Scored(Protocol):
+    @property
+    def attack(self) -> str: ...
+    @property
+    def accuracy(self) -> float: ...
+    @property
+    def interval(self) -> tuple[float, float]: ...
+
+
+AnyScored = TypeVar("AnyScored", bound=Scored)
+
+
+def strongest(results: Iterable[AnyScored]) -> AnyScored:
+    """The highest on the test loads, so that a headline is never below an attacker that ran."""
+    return max(results, key=lambda result: result.accuracy)
+
+
+def accuracy(result: Scored) -> str:
+    low, high = result.interval
+    return f"{result.accuracy:.1%} ({low:.1%} to {high:.1%})"
+
+
+def headline(results: Iterable[Scored]) -> str:
+    best = strongest(results)
+    return f"{accuracy(best)}, by {best.attack}, the highest of all that ran"

@@ -20,13 +20,14 @@ class Split(NamedTuple):
     test: NDArray[np.int64]
 
 
-def split(traces: Traces) -> Split:
+def split(traces: Traces, seed: int = 0) -> Split:
     """Divide each site's loads, and the unmonitored ones, 70/10/20.
 
-    A load's part depends only on its label, its rank among the loads of that label and their
-    number. So a defended copy splits as its original does, and adding or removing whole sites
-    moves no load of another site.
+    A load's part depends only on the seed, its label, its rank among the loads of that label and
+    their number. So a defended copy splits as its original does, and adding or removing whole
+    sites moves no load of another site.
     """
+    salt = f"/{seed}" if seed else ""
     parts: tuple[list[int], list[int], list[int]] = ([], [], [])
     for label in np.unique(traces.label).tolist():
         loads = np.flatnonzero(traces.label == label)
@@ -37,7 +38,8 @@ def split(traces: Traces) -> Split:
             )
         # A hash, since NumPy does not promise the same shuffle in every release.
         keys = [
-            hashlib.sha256(f"{label}/{rank}".encode()).hexdigest() for rank in range(len(loads))
+            hashlib.sha256(f"{label}/{rank}{salt}".encode()).hexdigest()
+            for rank in range(len(loads))
         ]
         shuffled = loads[np.argsort(keys)].tolist()
         test = max(1, round(0.2 * len(loads)))

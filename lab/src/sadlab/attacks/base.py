@@ -50,6 +50,8 @@ class Lesson:
     budget: Budget
     checkpoint: Path
     warm_start: Path | None = None
+    # For first weights and the order of batches. It is below 2**32.
+    seed: int = 0
 
     @property
     def classes(self) -> int:

@@ -1,31 +1,28 @@
-"""`sad-lab evaluate`: a defense's time, data and accuracy on a file of pages."""
+"""`sad-lab evaluate`: defenses' time, data and accuracy on a file of pages."""
 
 import argparse
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 
+from sadlab import figures
 from sadlab.arena import cpu_seconds, undefended
-from sadlab.catalogue import CONTENDERS
-from sadlab.commands.options import add_effort, add_models, with_models
-from sadlab.defenses import BASELINES, Baseline
-from sadlab.engine import Engine
-from sadlab.errors import LabError
+from sadlab.catalogue import Contender, find_defenses
+from sadlab.commands.options import add_contest, add_effort, between
+from sadlab.commands.output import output, require_an_attack
+from sadlab.engine import find_binary
+from sadlab.own.attacks import Chosen, find_attacks
 from sadlab.picks.attacks import PICKS_ATTACKS
 from sadlab.presets import PRESETS
+from sadlab.scoring import Result, accuracy, headline, strongest
 from sadlab.visits import printing
 from sadlab.visits.arena import CHEAP, TABLE_VISITS, VISIT_ATTACKS, VisitArena
-from sadlab.visits.visiting import PageDefense
+from sadlab.visits.repeats import on_repeats
+from sadlab.visits.sizes import by_size
 from sadlab.visits.world import Conditions, World, choose_sites
 
-DEFENSES: dict[str, PageDefense] = {
-    **{
-        name: each.defense if isinstance(each.defense, Engine | Baseline) else None
-        for name, each in CONTENDERS.items()
-        if each.defense is undefended or isinstance(each.defense, Engine | Baseline)
-    },
-    **BASELINES,
-}
+USUAL = "paced-standard"
+ATTACK_NAMES = (*VISIT_ATTACKS, *PICKS_ATTACKS)
 SPREADS = {
     "circuit_delay": "seconds from the bridge to the server and back",
     "circuit_rate": "cells a second through the circuit's bottleneck",
@@ -40,17 +37,17 @@ BITS = {"kbit": 1e3, "mbit": 1e6, "gbit": 1e9, "kbyte": 2**13, "mbyte": 2**23, "
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("pages", nargs="+", help="HAR files, page graphs, folders of them, or the word generated")
-    add("--defense", choices=DEFENSES, default="paced-standard", help="default: paced-standard")
-    add_models(parser)
-    add("--sites", type=_between(1, 100_000), help="one load each of so many (default: up to 100)")
+    usual = "rates, outline and, for paced, table and picks"
+    add_contest(parser, ATTACK_NAMES, usual_defense=USUAL, usual_attacks=usual)
+    add("--sites", type=between(1, 100_000), help="one load each of so many (default: up to 100)")
     add(
         "--year",
-        type=_between(0, 9999),
+        type=between(0, 9999),
         action="append",
         default=[],
         help="take only loads of this year; if repeated, the years share the sites evenly",
     )
-    count = _between(1, 100_000)
+    count = between(1, 100_000)
     add(
         "--visits",
         type=count,
@@ -75,13 +72,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="visit the pages on one link, one every 30 s; the attacker is told when each began",
     )
-    add("--seed", type=_between(0, 2**64 - 1), default=0, help="another gives other visits")
-    add(
-        "--attack",
-        choices=[*VISIT_ATTACKS, *PICKS_ATTACKS],
-        action="append",
-        help="may be repeated (default: rates, outline and, for paced, table and picks)",
-    )
     add("--epochs", type=count, help="for networks, in place of the preset's")
     add_effort(parser)
 
@@ -99,38 +89,66 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    began, defense = cpu_seconds(), with_models(DEFENSES[args.defense], args)
-    has_picks = isinstance(defense, Engine) and defense.has_picks
-    if set(PICKS_ATTACKS) & set(args.attack or ()) and not has_picks:
-        raise LabError("only the paced profile has picks to read")
+    with output(args) as document:
+        began, contenders = cpu_seconds(), find_defenses(args.defense or [USUAL], args.models)
+        attacks = find_attacks(args.attack or (), ATTACK_NAMES)
+        if any(each.engine for each in contenders):
+            find_binary()
+        pages = choose_sites(args.pages, args.sites, args.year)
+        world = World.of(pages, _conditions(args), args.cache, args.tour)
+        document |= {"sites": len(pages), "visits": args.visits, "test_visits": args.test_visits}
+        document["defenses"] = [_judge(world, each, attacks, args) for each in contenders]
+        require_an_attack(document["defenses"])
+        print(f"{cpu_seconds() - began:.0f} CPU seconds")
 
-    pages = choose_sites(args.pages, args.sites, args.year)
-    world = World.of(pages, _conditions(args), args.cache, args.tour)
+
+def _judge(
+    world: World, contender: Contender, attacks: Sequence[Chosen], args: argparse.Namespace
+) -> figures.Figures:
+    defense = None if contender.defense is undefended else contender.defense
     arena = VisitArena(
         world, defense, args.cache, args.visits, args.test_visits, args.seed, args.table_visits
     )
     print(
-        f"{args.defense} on {len(pages)} sites, "
-        f"each with {args.visits} training and {args.test_visits} test visits"
+        f"{contender.name} on {len(arena.sites)} sites, "
+        f"each with {args.visits} training and {args.test_visits} test visits{contender.mark}"
     )
     print(*printing.cost_lines(arena), sep="\n", flush=True)
 
-    budget = PRESETS[args.preset].budget
+    price, budget = arena.test.price, PRESETS[args.preset].budget
     budget = replace(budget, epochs=args.epochs or budget.epochs)
-    usual = ["df"] if arena.test.price.time is None else [*CHEAP, *PICKS_ATTACKS * has_picks]
+    usual = ["df"] if price.time is None else [*CHEAP, *PICKS_ATTACKS * contender.has_picks]
+    able, not_run = contender.sort_out(attacks or usual, VISIT_ATTACKS, arena.test.traces)
+    for name, cause in not_run.items():
+        print(f"  {name} is not run: {cause}")
     results = []
-    for attack in dict.fromkeys(args.attack or usual):
+    for attack in able:
         results.append(result := arena.retrain(attack, budget))
-        figures = f"{printing.accuracy(result)}, validation {result.validation.accuracy:.1%}"
-        print(f"  {attack} ({budget.size}): {figures}, {result.cpu_seconds:.0f} CPU s", flush=True)
-    print(f"Accuracy {printing.headline(results)}")
-    if 1 < args.repeats <= args.test_visits:
-        print(printing.repeats_line(arena, results, args.repeats))
+        shares = f"{accuracy(result)}, validation {result.validation.accuracy:.1%}"
+        print(f"  {attack} ({budget.size}): {shares}, {result.cpu_seconds:.0f} CPU s", flush=True)
+    found = figures.of_defense(contender, price.data, price.time, results, not_run)
+    found |= printing.of_price(price)
+    return found | _details(arena, results, args.repeats) if results else found
+
+
+def _details(arena: VisitArena, results: Sequence[Result], repeats: int) -> figures.Figures:
+    found: figures.Figures = {}
+    print(f"Accuracy {headline(results)}")
+    if 1 < repeats <= arena.test_visits:
+        repeated = [on_repeats(result, len(arena.sites), repeats) for result in results]
+        print(f"With {repeats} visits to one site: {headline(repeated)}")
+        found["repeats"] = {"visits": repeats, **strongest(repeated)._asdict()}
     if any(result.attack in PICKS_ATTACKS for result in results):
-        print(*printing.leak_lines(arena, results), sep="\n")
-    if not args.tour:
-        print(*printing.size_lines(arena, results), sep="\n")
-    print(f"{cpu_seconds() - began:.0f} CPU seconds")
+        found["leak"] = printing.of_leak(arena, results)
+        print(*printing.leak_lines(found["leak"]), sep="\n")
+    if arena.world.is_tour:
+        found["megabytes_an_hour"] = printing.megabytes_an_hour(arena)
+    else:
+        best = strongest(results)
+        groups = by_size(arena.test.costs, best.test)
+        print(*printing.size_lines(groups, best.attack), sep="\n")
+        found["by_size"] = [*map(printing.of_size, groups)]
+    return found
 
 
 def _conditions(args: argparse.Namespace) -> Conditions:
@@ -143,15 +161,6 @@ def _conditions(args: argparse.Namespace) -> Conditions:
         args.uplink_rate,
         args.link_queue,
     )
-
-
-def _between(least: int, most: int) -> Callable[[str], int]:
-    def number(text: str) -> int:
-        if not least <= int(text) <= most:
-            raise argparse.ArgumentTypeError(f"expected {least} to {most}")
-        return int(text)
-
-    return number
 
 
 def _spread(text: str) -> tuple[float, float]:

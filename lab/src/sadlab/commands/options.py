@@ -1,19 +1,16 @@
 """Arguments that several commands share."""
 
 import argparse
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
-from sadlab.engine import Engine
+from sadlab.catalogue import defense_names
 from sadlab.errors import LabError
 from sadlab.formats import read
 from sadlab.presets import PRESETS
 from sadlab.traces import UNMONITORED, Traces
-
-AnyDefense = TypeVar("AnyDefense")
 
 
 def add_common(parser: argparse.ArgumentParser) -> None:
@@ -39,12 +36,45 @@ def add_models(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--models", type=Path, help="a model folder, in place of the shipped one")
 
 
-def with_models(defense: AnyDefense, args: argparse.Namespace) -> AnyDefense | Engine:
-    if isinstance(defense, Engine):
-        return replace(defense, models=args.models)
-    if args.models:
-        raise LabError(f"--models is for our own profiles, and {args.defense} has none")
-    return defense
+def add_contest(
+    parser: argparse.ArgumentParser, attacks: Iterable[str], usual_defense: str, usual_attacks: str
+) -> None:
+    """Which defenses meet which attackers, and how the results are given."""
+    add, own = parser.add_argument, "or your own as MODULE:NAME or FILE.py:NAME; may be repeated"
+    add(
+        "--defense",
+        action="append",
+        metavar="NAME[,KEY=VALUE...]",
+        help=f"{', '.join(defense_names())}, maybenot:FILE, {own} (default: {usual_defense})",
+    )
+    add(
+        "--attack",
+        action="append",
+        metavar="NAME",
+        help=f"{', '.join(attacks)}, {own} (default: {usual_attacks})",
+    )
+    add_models(parser)
+    add(
+        "--seed",
+        type=between(0, 2**64 - 1),
+        default=0,
+        help="another gives other splits or visits, draws and training (default: 0)",
+    )
+    add(
+        "--format",
+        choices=("text", "json"),
+        default="text",
+        help="with json, stdout holds one object and the text goes to stderr (default: text)",
+    )
+
+
+def between(least: int, most: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not least <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"expected {least} to {most}")
+        return int(text)
+
+    return number
 
 
 def read_worlds(args: argparse.Namespace) -> tuple[Traces, Traces | None]:

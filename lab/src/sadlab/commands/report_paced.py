@@ -27,14 +27,12 @@ def run(args: argparse.Namespace) -> None:
     traces, budget = read_worlds(args)[0], PRESETS[args.preset].budget
     engines = {level: Engine("paced", level, models=args.models) for level in LEVELS}
     arenas = {level: Arena(traces, engine, args.cache) for level, engine in engines.items()}
-    files = " ".join(path.name for path in args.traces)
-    source = f"`sad-lab report-paced {files} --preset {args.preset}`"
     sections: dict[str, Callable[[], page.Section]] = {
         "by-site": lambda: by_site(list(arenas.items()), budget),
         "other-loads": lambda: other_loads(arenas["standard"], engines["standard"], budget),
     }
     for name, compute in sections.items():
         section = compute()
-        section = replace(section, paragraphs=[*section.paragraphs, source])
+        section = replace(section, paragraphs=[*section.paragraphs, f"`{args.command}`"])
         page.write(args.out / "paced.md", "The paced profile, in more detail", name, section)
         print(f"Wrote {name} to {args.out / 'paced.md'}", flush=True)

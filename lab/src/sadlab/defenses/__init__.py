@@ -5,11 +5,13 @@ from sadlab.defenses.dfd import dfd
 from sadlab.defenses.fixed_rate import buflo, constant_rate, tamaraw
 from sadlab.defenses.front import front
 from sadlab.defenses.regulator import HEAVY, LIGHT, regulator
+from sadlab.defenses.rival import Rival
 from sadlab.defenses.walkie_talkie import walkie_talkie
 from sadlab.defenses.wtf_pad import wtf_pad
 
 __all__ = [
     "BASELINES",
+    "RIVALS",
     "Baseline",
     "Defense",
     "buflo",
@@ -33,3 +35,6 @@ BASELINES: dict[str, Baseline] = {
     "regulator-light": regulator(LIGHT),
     "regulator-heavy": regulator(HEAVY),
 }
+
+# Families whose parameters may follow their name, as in `NAME,k=10`.
+RIVALS: dict[str, Rival] = {}

@@ -12,9 +12,11 @@ from sadlab.arena import (
     at_other_speeds,
     remembered_result,
 )
+from sadlab.attacks import ATTACKS
 from sadlab.attacks.base import Budget, targets_of
 from sadlab.engine import Engine
 from sadlab.errors import LabError
+from sadlab.own.attacks import Chosen
 from sadlab.picks.attacks import PICKS, HeldOut, PicksAttacker
 from sadlab.picks.symbols import Picks, read_picks_file
 from sadlab.picks.table import PathTable
@@ -27,6 +29,12 @@ Source = Callable[[Traces, int], list[Picks]]
 # Picks are small, so this attacker gets several defended copies for each of another's.
 COPIES_PER_COPY = 3
 UNLIMITED_COPIES = 48
+TRACE_ATTACKS = (*ATTACKS, PICKS)
+
+
+def retrain(arena: Arena, attack: Chosen, budget: Budget) -> Result:
+    """An attacker who reads the wire, or the one who reads `paced`'s picks in its place."""
+    return read_picks(arena, budget) if attack == PICKS else arena.retrain(attack, budget)
 
 
 def read_picks(arena: Arena, budget: Budget) -> Result:
@@ -62,12 +70,14 @@ def _attack(arena: Arena, source: Source, budget: Budget) -> Result:
     def copies() -> Iterator[tuple[Picks, int]]:
         for copy in range(budget.copies or UNLIMITED_COPIES):
             # A model picks much the same for the same load, so a new seed alone would teach little.
-            picks = source(at_other_speeds(training, copy), FIRST_TRAINING_SEED + copy)
+            picks = source(
+                at_other_speeds(training, copy), arena.seed_of(FIRST_TRAINING_SEED + copy)
+            )
             yield from zip(picks, targets, strict=True)
 
     return PicksAttacker(
         PathTable(copies(), len(arena.sites) + 1),
         arena.sites,
-        HeldOut(source(validation, VALIDATION_SEED), validation.label),
-        HeldOut(source(test, TEST_SEED), test.label),
+        HeldOut(source(validation, arena.seed_of(VALIDATION_SEED)), validation.label),
+        HeldOut(source(test, arena.seed_of(TEST_SEED)), test.label),
     ).run(PICKS, budget.epochs)

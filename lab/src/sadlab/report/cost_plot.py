@@ -19,11 +19,13 @@ class Point(NamedTuple):
     title: str
     cost: Overhead
     best: Result
+    # Says what the defense needs that a link does not know, if anything.
+    mark: str = ""
 
     @property
     def family(self) -> str:
         """Settings of one defense share the part of their title before the comma."""
-        return self.title.split(",")[0].replace("`", "")
+        return self.title.split(",")[0].replace("`", "") + self.mark
 
 
 def cost_plot(points: Sequence[Point]) -> Figure:
@@ -42,6 +44,8 @@ def cost_plot(points: Sequence[Point]) -> Figure:
         }
         if family == "paced":
             look.update(marker="*", markersize=12, color="black", zorder=3)
+        if members[0].mark:
+            look["markerfacecolor"] = "none"
         axes["legend"].plot([], [], label=family, **look)
         _accuracies(axes["bandwidth"], [p.cost.bandwidth for p in members], members, look)
         times = [point.cost.time for point in members if point.cost.time is not None]

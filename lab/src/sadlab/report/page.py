@@ -1,8 +1,9 @@
 """Markdown pages whose generated parts are replaced in place, and whose other text is kept."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -13,16 +14,32 @@ from sadlab.store import replacing
 NOTHING = "-"
 
 
+class _Table(str):
+    """Markdown that remembers its cells."""
+
+    cells: list[Sequence[str]]
+
+
 @dataclass(frozen=True)
 class Section:
     heading: str
     paragraphs: Sequence[str]
     figure: Figure | None = None
+    # Figures that are not rounded.
+    exact: Mapping[str, Any] = field(default_factory=dict)
+
+    def figures(self) -> dict[str, Any]:
+        """As plain data. A table is its header, and then its rows."""
+        tables = [each.cells for each in self.paragraphs if isinstance(each, _Table)]
+        text = [each for each in self.paragraphs if not isinstance(each, _Table)]
+        return {"heading": self.heading, "text": text, "tables": tables, **self.exact}
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    text = _Table("\n".join(f"| {' | '.join(line)} |" for line in lines))
+    text.cells = [header, *lines[2:]]
+    return text
 
 
 def percent(share: float) -> str:

@@ -139,7 +139,7 @@ def adversarial_training(study: Study) -> Section:
         if study.closed.time is not None or not contender.needs_times:
             arena = study.arena(contender.defense)
             ours = [added(arena.overhead.bandwidth), with_interval(arena.retrain("df", budget))]
-            others.append([contender.title, *ours, *paper])
+            others.append([contender.title + contender.mark, *ours, *paper])
     paragraphs = [
         "Accuracy of a DF that trains on SAD's output at one overhead and meets another (head rate "
         "1). The paper finds over 90% where the two match, and less the further apart they are.",

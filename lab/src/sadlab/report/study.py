@@ -1,5 +1,6 @@
 """The data, attackers and submodels that the experiments share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -7,7 +8,10 @@ from pathlib import Path
 from sadlab.arena import Arena, Attacker, undefended
 from sadlab.attacks import ATTACKS
 from sadlab.attacks.network import Ensemble, Network
+from sadlab.catalogue import Contender
 from sadlab.defenses import Defense
+from sadlab.defenses.rival import Learning
+from sadlab.own.attacks import Chosen
 from sadlab.presets import Preset
 from sadlab.sad import training
 from sadlab.sad.submodels import Offline
@@ -35,6 +39,10 @@ class Study:
     mixed: Traces | None
     preset: Preset
     cache: Path
+    seed: int = 0
+    # The comparison's defenses, and any attackers that they meet in place of their usual ones.
+    rows: Sequence[Contender] = ()
+    attacks: Sequence[Chosen] = ()
     _unaware: dict[tuple[str, str], Attacker] = field(default_factory=dict)
 
     @property
@@ -45,17 +53,17 @@ class Study:
     def plain(self) -> Arena:
         return self.arena(undefended)
 
-    def arena(self, defense: Defense) -> Arena:
-        return Arena(self.closed, defense, self.cache)
+    def arena(self, defense: Defense | Learning) -> Arena:
+        return Arena(self.closed, defense, self.cache, seed=self.seed)
 
-    def open_arena(self, defense: Defense) -> Arena:
+    def open_arena(self, defense: Defense | Learning) -> Arena:
         assert self.mixed is not None
-        return Arena(self.mixed, defense, self.cache)
+        return Arena(self.mixed, defense, self.cache, seed=self.seed)
 
     def in_open_world(self, attacker: Attacker) -> Attacker:
         """The same attack with the unmonitored loads added. A network goes on from its weights."""
         arena = self.open_arena(attacker.arena.defense)
-        is_network = isinstance(ATTACKS[attacker.attack], Network | Ensemble)
+        is_network = isinstance(ATTACKS.get(str(attacker.attack)), Network | Ensemble)
         warm_start = attacker if is_network else None
         return Attacker(arena, attacker.attack, self.preset.open_budget, warm_start)
 

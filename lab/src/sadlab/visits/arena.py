@@ -11,13 +11,21 @@ from pathlib import Path
 import numpy as np
 
 from sadlab import store
-from sadlab.arena import FIRST_TRAINING_SEED, TEST_SEED, VALIDATION_SEED, remembered_result
+from sadlab.arena import (
+    FIRST_TRAINING_SEED,
+    TEST_SEED,
+    VALIDATION_SEED,
+    remembered_result,
+    seed_of,
+    timed_result,
+)
 from sadlab.attacks import ATTACKS, RF_ON_VISITS
 from sadlab.attacks.base import Attack, Budget, Extract, Lesson, Table, targets_of
 from sadlab.attacks.outline import VISIT_MOMENTS, Outline
 from sadlab.attacks.rates import Rates
 from sadlab.engine import Engine
 from sadlab.errors import LabError
+from sadlab.own.attacks import Chosen, OwnAttack, find_attack
 from sadlab.picks.attacks import PICKS_ATTACKS, HeldOut, PicksAttacker
 from sadlab.picks.symbols import Picks
 from sadlab.picks.table import Leak, PathTable
@@ -80,9 +88,12 @@ class VisitArena:
             while coming:
                 yield coming.popleft().result()
 
-    def retrain(self, attack: str, budget: Budget) -> Result:
+    def retrain(self, attack: object, budget: Budget) -> Result:
         """Trains an attack on this defense and tests it. Finished work is reused or resumed."""
         budget = replace(budget, copies=None)
+        attack = find_attack(attack, (*VISIT_ATTACKS, *PICKS_ATTACKS))
+        if isinstance(attack, OwnAttack):
+            return timed_result(lambda: self._fit(attack, budget, self.cache))
         reads_picks = attack in PICKS_ATTACKS
         stem = store.entry(self.cache, attack, self.key, budget, reads_picks and self.table_visits)
 
@@ -97,8 +108,8 @@ class VisitArena:
         stem = store.entry(self.cache, "leak", self.key, self.table_visits)
         return Leak(**store.remembered(stem, lambda: self._picks_attacker.table.leak()._asdict()))
 
-    def _fit(self, name: str, budget: Budget, stem: Path) -> Result:
-        attack = VISIT_ATTACKS[name]
+    def _fit(self, chosen: Chosen, budget: Budget, stem: Path) -> Result:
+        name, attack = str(chosen), VISIT_ATTACKS[chosen] if isinstance(chosen, str) else chosen
         if attack.needs_times:
             self.validation.traces.require_time(name)
         classifier = attack.fit(
@@ -110,6 +121,7 @@ class VisitArena:
                 sites=self.sites,
                 budget=budget,
                 checkpoint=stem,
+                seed=seed_of(self.seed),
             )
         )
         held_out = self.validation.traces, self.test.traces

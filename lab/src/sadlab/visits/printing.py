@@ -1,19 +1,19 @@
-"""The lines that `sad-lab evaluate` prints."""
+"""What `sad-lab evaluate` prints of visits, as lines and as plain data."""
 
 from collections.abc import Iterator, Sequence
 from math import log2
 
 from sadlab.attacks.base import targets_of
+from sadlab.figures import Figures
 from sadlab.scoring import Result, log_loss
 from sadlab.visits.arena import VisitArena
-from sadlab.visits.repeats import Repeated, on_repeats
-from sadlab.visits.sizes import by_size
+from sadlab.visits.sizes import SizeGroup
 from sadlab.visits.visiting import Price
 from sadlab.visits.world import TOUR_PERIOD
 
 
 def cost_lines(arena: VisitArena) -> Iterator[str]:
-    price, costs = arena.test.price, arena.test.costs
+    price = arena.test.price
     if price.time is None or price.added_seconds is None:
         yield f"Data {price.data:+.1%}; this defense gives no times"
         return
@@ -22,47 +22,56 @@ def cost_lines(arena: VisitArena) -> Iterator[str]:
     yield f"Time {price.time:+.1%}: {added}"
     yield f"Data {price.data:+.1%}"
     if arena.world.is_tour:
-        hours = len(arena.test.traces) * TOUR_PERIOD / 3600
-        plain, ours = (each.sum() / 1e6 / hours for each in (costs.plain_bytes, costs.bytes))
+        plain, ours = megabytes_an_hour(arena).values()
         yield f"MB an hour: {plain:.0f} undefended, {ours:.0f} defended"
 
 
-def accuracy(result: Result | Repeated) -> str:
-    low, high = result.interval
-    return f"{result.accuracy:.1%} ({low:.1%} to {high:.1%})"
+def megabytes_an_hour(arena: VisitArena) -> dict[str, float]:
+    hours, costs = len(arena.test.traces) * TOUR_PERIOD / 3600, arena.test.costs
+    sides = {"undefended": costs.plain_bytes, "defended": costs.bytes}
+    return {side: float(each.sum()) / 1e6 / hours for side, each in sides.items()}
 
 
-def headline(results: Sequence[Result | Repeated]) -> str:
-    """The highest on the test visits, so that it is never below an attacker that ran."""
-    best = max(results, key=lambda result: result.accuracy)
-    return f"{accuracy(best)}, by {best.attack}, the highest of all that ran"
+def of_price(price: Price) -> Figures:
+    ranks = price.added_seconds
+    added = ranks and dict(zip(("median", "p90", "most"), ranks, strict=True))
+    return {"data": price.data, "time": price.time, "added_seconds": added}
 
 
-def leak_lines(arena: VisitArena, results: Sequence[Result]) -> Iterator[str]:
+def of_leak(arena: VisitArena, results: Sequence[Result]) -> Figures:
+    def loss(result: Result) -> float:
+        assert result.test.scores is not None
+        return log_loss(result.test.scores, targets_of(result.test.labels, arena.sites))
+
     leak, whole = arena.leak(), log2(len(arena.sites))
-    visits = arena.table_visits * len(arena.sites)
-    yield f"{leak.paths:,} paths in {visits:,} visits; the table names {leak.accuracy:.1%} of those"
-
-    def loss(result: Result, on_test: bool) -> float:
-        guesses = result.test if on_test else result.validation
-        assert guesses.scores is not None
-        return log_loss(guesses.scores, targets_of(guesses.labels, arena.sites))
-
-    # No attacker can be less surprised by the site than one who knows the true chances.
-    least = max(0.0, whole - loss(min(results, key=lambda result: loss(result, False)), True))
-    yield f"A path tells {least:.2f} (held out) to {leak.bits:.2f} (plug-in) of {whole:.2f} bits"
+    return {
+        "paths": leak.paths,
+        "visits": arena.table_visits * len(arena.sites),
+        "table_accuracy": leak.accuracy,
+        # No attacker can be less surprised by the site than one who knows the true chances.
+        "held_out_bits": max(0.0, whole - min(map(loss, results))),
+        "plug_in_bits": leak.bits,
+        "site_bits": whole,
+    }
 
 
-def repeats_line(arena: VisitArena, results: Sequence[Result], visits: int) -> str:
-    repeated = [on_repeats(result, len(arena.sites), visits) for result in results]
-    return f"With {visits} visits to one site: {headline(repeated)}"
+def leak_lines(leak: Figures) -> Iterator[str]:
+    for line in (
+        "{paths:,} paths in {visits:,} visits; the table names {table_accuracy:.1%} of those",
+        "A path tells {held_out_bits:.2f} (held out) to {plug_in_bits:.2f} (plug-in) "
+        "of {site_bits:.2f} bits",
+    ):
+        yield line.format_map(leak)
 
 
-def size_lines(arena: VisitArena, results: Sequence[Result]) -> Iterator[str]:
-    best = max(results, key=lambda result: result.accuracy)
-    yield f"By page size, with the recall of {best.attack}:"
+def of_size(group: SizeGroup) -> Figures:
+    return {"bytes": [group.least, group.most], **of_price(group.price), "recall": group.recall}
+
+
+def size_lines(groups: Sequence[SizeGroup], attack: str) -> Iterator[str]:
+    yield f"By page size, with the recall of {attack}:"
     yield _row("MB", "Data", "Time", "Median s", "90th s", "Recall")
-    for group in by_size(arena.test.costs, best.test):
+    for group in groups:
         megabytes = f"{group.least / 1e6:.2f}-{group.most / 1e6:.2f}"
         yield _row(megabytes, *_cells(group.price), f"{group.recall:.1%}")
 

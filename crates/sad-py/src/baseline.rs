@@ -2,6 +2,7 @@
 
 use pyo3::prelude::*;
 use sad_sim::baselines::{Baseline, FixedRate, Regulator, Stop};
+use sad_sim::baselines::{CsBuflo, CsSender, Live, WarmUp};
 use sad_sim::{Outcome, SimError, undefended};
 
 use crate::error::{of_load, one_each, refusal};
@@ -41,6 +42,53 @@ impl Schedule {
             budget,
             downs_per_up,
             longest_up_wait,
+            warm_up: WarmUp::PUBLISHED,
+            live: None,
+        }))
+    }
+
+    #[staticmethod]
+    fn live_regulator(
+        parameters: (f64, f64, f64, u32, f64, f64),
+        warm_up: (usize, f64, f64),
+        idle_seconds: f64,
+        seed: u64,
+    ) -> PyResult<Self> {
+        let (surge_rate, decay, threshold, budget, downs_per_up, longest_up_wait) = parameters;
+        let (cells, up_interval, down_interval) = warm_up;
+        Self::checked(Baseline::Regulator(Regulator {
+            surge_rate,
+            decay,
+            threshold,
+            budget,
+            downs_per_up,
+            longest_up_wait,
+            warm_up: WarmUp {
+                cells,
+                up_interval,
+                down_interval,
+            },
+            live: Some(Live { idle_seconds, seed }),
+        }))
+    }
+
+    #[staticmethod]
+    fn cs_buflo(
+        senders: [(f64, f64, f64, bool); 2],
+        quiet_seconds: f64,
+        early_termination: bool,
+        seed: u64,
+    ) -> PyResult<Self> {
+        Self::checked(Baseline::CsBuflo(CsBuflo {
+            senders: senders.map(|(first, shortest, longest, pads_payload)| CsSender {
+                first,
+                shortest,
+                longest,
+                pads_payload,
+            }),
+            quiet_seconds,
+            early_termination,
+            seed,
         }))
     }
 }

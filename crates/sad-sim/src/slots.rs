@@ -86,6 +86,11 @@ impl<W: Workload> Slots<W> {
         }
     }
 
+    /// Whether the socket of `side` is full at `now`.
+    pub fn is_congested(&self, side: Side, now: Duration) -> bool {
+        self.pipes[side as usize].full_until(now).is_some()
+    }
+
     /// Sends a cell of `side` if one waits at `now`, else a dummy. True if it was real.
     pub fn fill(&mut self, side: Side, now: Duration) -> Result<bool, SimError> {
         let real = self.oldest(side, now).is_some();

@@ -151,6 +151,24 @@ class Schedule:
     ) -> Schedule:
         """`budget` is the one drawn for this load."""
 
+    @staticmethod
+    def live_regulator(
+        parameters: tuple[float, float, float, int, float, float],
+        warm_up: tuple[int, float, float],
+        idle_seconds: float,
+        seed: int,
+    ) -> Schedule:
+        """Those of `regulator`, with N as the budget. The warm-up is its cells, up and down."""
+
+    @staticmethod
+    def cs_buflo(
+        senders: Sequence[tuple[float, float, float, bool]],
+        quiet_seconds: float,
+        early_termination: bool,
+        seed: int,
+    ) -> Schedule:
+        """Client and bridge: the first, shortest and longest interval, and if it pads payload."""
+
 def carry(
     loads: Sequence[Load], path: NetworkPath = ..., schedules: Sequence[Schedule] | None = None
 ) -> Outcomes:

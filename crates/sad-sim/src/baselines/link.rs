@@ -45,6 +45,10 @@ impl<W: Workload> Link<W> {
         self.slots.is_complete(Duration::from_secs_f64(now))
     }
 
+    pub fn is_congested(&self, side: Side, now: f64) -> bool {
+        self.slots.is_congested(side, Duration::from_secs_f64(now))
+    }
+
     pub fn fill(&mut self, side: Side, now: f64) -> Result<bool, SimError> {
         self.skip()?;
         self.slots.fill(side, Duration::from_secs_f64(now))

@@ -1,11 +1,13 @@
 //! Published defenses that hold cells back, on the same link as ours.
 
+mod cs_buflo;
 mod fixed_rate;
 mod link;
 mod regulator;
 
+pub use cs_buflo::{CsBuflo, CsSender};
 pub use fixed_rate::{FixedRate, Stop};
-pub use regulator::Regulator;
+pub use regulator::{Live, Regulator, WarmUp};
 
 use crate::error::SimError;
 use crate::outcome::Outcome;
@@ -16,6 +18,8 @@ use link::Link;
 /// A defense with its parameters, and with all that it leaves to chance drawn.
 #[derive(Clone, Copy, Debug)]
 pub enum Baseline {
+    /// CS-BuFLO.
+    CsBuflo(CsBuflo),
     /// BuFLO, Tamaraw, or Tamaraw with an idle stop.
     FixedRate(FixedRate),
     /// RegulaTor.
@@ -26,6 +30,7 @@ impl Baseline {
     /// Names a parameter that makes no sense.
     pub fn validate(&self) -> Result<(), &'static str> {
         match self {
+            Self::CsBuflo(defense) => defense.validate(),
             Self::FixedRate(defense) => defense.validate(),
             Self::Regulator(defense) => defense.validate(),
         }
@@ -40,6 +45,7 @@ impl Baseline {
     ) -> Result<Outcome, SimError> {
         let mut link = Link::new(workload, path, origin);
         match self {
+            Self::CsBuflo(defense) => defense.run(&mut link, path.round_trip.as_secs_f64())?,
             Self::FixedRate(defense) => defense.run(&mut link, path.round_trip.as_secs_f64())?,
             Self::Regulator(defense) => defense.run(&mut link)?,
         }

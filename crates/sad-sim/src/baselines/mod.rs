@@ -3,10 +3,12 @@
 mod cs_buflo;
 mod fixed_rate;
 mod link;
+mod palette;
 mod regulator;
 
 pub use cs_buflo::{CsBuflo, CsSender};
 pub use fixed_rate::{FixedRate, Stop};
+pub use palette::{Palette, PaletteRow};
 pub use regulator::{Live, Regulator, WarmUp};
 
 use crate::error::SimError;
@@ -16,12 +18,14 @@ use crate::workload::Workload;
 use link::Link;
 
 /// A defense with its parameters, and with all that it leaves to chance drawn.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Baseline {
     /// CS-BuFLO.
     CsBuflo(CsBuflo),
     /// BuFLO, Tamaraw, or Tamaraw with an idle stop.
     FixedRate(FixedRate),
+    /// Palette.
+    Palette(Palette),
     /// RegulaTor.
     Regulator(Regulator),
 }
@@ -32,6 +36,7 @@ impl Baseline {
         match self {
             Self::CsBuflo(defense) => defense.validate(),
             Self::FixedRate(defense) => defense.validate(),
+            Self::Palette(defense) => defense.validate(),
             Self::Regulator(defense) => defense.validate(),
         }
     }
@@ -47,6 +52,7 @@ impl Baseline {
         match self {
             Self::CsBuflo(defense) => defense.run(&mut link, path.round_trip.as_secs_f64())?,
             Self::FixedRate(defense) => defense.run(&mut link, path.round_trip.as_secs_f64())?,
+            Self::Palette(defense) => defense.run(&mut link)?,
             Self::Regulator(defense) => defense.run(&mut link)?,
         }
         link.finish()

@@ -15,7 +15,7 @@ pub struct Args {
     /// The bridge's options, such as models=FOLDER
     #[arg(long, default_value = "")]
     pub options: String,
-    /// The pages of `visits` [default: generated ones]
+    /// The pages of `visits` and `captures` [default: generated ones]
     #[arg(long)]
     pub pages: Option<std::path::PathBuf>,
     /// How many of their sites to take
@@ -27,7 +27,10 @@ pub struct Args {
     /// Visits to each site; in `pages`, so many times 25, and in `consensus` 10
     #[arg(long, default_value_t = 1)]
     pub visits: usize,
-    /// The size of `crowd` or `stalls`; may be repeated
+    /// The folder of `captures`; visits that it holds are skipped, so keep one for each seed and set of pages
+    #[arg(long)]
+    pub out: Option<std::path::PathBuf>,
+    /// The size of `crowd` or `stalls`, which may be repeated; or the visits at once in `captures`
     #[arg(long)]
     pub clients: Vec<usize>,
     /// Only the lines for packets, or the streams of `stalls`, whose names contain this
@@ -70,6 +73,8 @@ pub enum Measure {
     Caps,
     /// Whether timing tells real frames from dummies, on captured packets; needs root
     Timing,
+    /// Standard visits, saved in --out as SITE/NUMBER.pcap; needs root
+    Captures,
     /// Many clients that load pages at once
     Crowd,
     /// What a second core adds to a bridge

@@ -21,6 +21,9 @@ use crate::tap::{self, StampedRead};
 use crate::users::{ARRIVALS, Users};
 
 const PROBES: usize = 4;
+pub const PROBE_LINE: &str = "level=custom-light";
+/// Frames a second, with one on every tick.
+pub const TICK_RATE: u16 = (1000 / TICK.as_millis()) as u16;
 const BRIDGES_CORE: &str = "0";
 const OTHER_CORE: &str = "1";
 /// How often each tor reads and writes. All of them share a core with all the clients.
@@ -28,9 +31,9 @@ const STEP: Duration = Duration::from_millis(10);
 /// The crowd is watched from when the last has reached the menu's rate for pages, until this age.
 const WATCHED: Duration = Duration::from_secs(12);
 
-/// The shipped `standard`, and the probes' model as `custom-light`.
-fn write_models(models: &Path) {
-    write_steady(models, (1.0 / TICK.as_secs_f64()).round() as u16, 40);
+/// The shipped `standard`, and the probes' model as `custom-light`, with this rate `up`.
+pub fn write_models(models: &Path, up: u16) {
+    write_steady(models, TICK_RATE, up);
     let (shipped, ours) = (
         Path::new(env!("CARGO_MANIFEST_DIR")).join("models/paced"),
         models.join("paced"),
@@ -92,7 +95,7 @@ pub fn run(args: &Args) {
 
 fn measure(args: &Args, clients: usize) {
     let models = TempDir::new().unwrap();
-    write_models(models.path());
+    write_models(models.path(), 40);
     let options = format!("{} models={}", args.options, models.path().display());
     let pair = pinned_pair([BRIDGES_CORE, OTHER_CORE], &options, "");
     let links: Vec<_> = (0..clients).map(|_| pair.link(pair.address)).collect();
@@ -100,7 +103,7 @@ fn measure(args: &Args, clients: usize) {
     pin_new_threads(BRIDGES_CORE);
     let probes = [(); PROBES].map(|()| {
         let (address, tap) = tap::start(pair.address);
-        (pair.link_with(address, "level=custom-light"), tap)
+        (pair.link_with(address, PROBE_LINE), tap)
     });
 
     pin_new_threads(OTHER_CORE);
@@ -123,20 +126,28 @@ fn measure(args: &Args, clients: usize) {
         late.extend(lateness(&down));
     }
     println!(
-        "| {clients} | {loading} | {:.0} | {:.0}% | {:.0}% | {:.1}% | {:.1}, {:.1} |",
+        "| {clients} | {loading} | {:.0} | {:.0}% | {:.0}% | {} |",
         8e-6 * bytes as f64 / seconds,
         100.0 * bridge / seconds,
         100.0 * client / seconds,
-        100.0 * late.iter().filter(|&&late| late <= 5e-3).count() as f64 / late.len() as f64,
-        1e3 * quantile(&late, 0.5),
-        1e3 * quantile(&late, 0.99),
+        punctuality(&late),
     );
+}
+
+/// Two columns: the ticks within 5 ms, and the median and 99th percentile in milliseconds.
+pub fn punctuality(late: &[f64]) -> String {
+    format!(
+        "{:.1}% | {:.1}, {:.1}",
+        100.0 * late.iter().filter(|&&late| late <= 5e-3).count() as f64 / late.len() as f64,
+        1e3 * quantile(late, 0.5),
+        1e3 * quantile(late, 0.99),
+    )
 }
 
 /// Seconds by which each tick was later than the most punctual of the four before it foretold.
 ///
 /// The link's own jitter counts as lateness, and a tick that shares its write or is skipped counts too.
-fn lateness(writes: &[StampedRead]) -> Vec<f64> {
+pub fn lateness(writes: &[StampedRead]) -> Vec<f64> {
     let tick = TICK.as_secs_f64();
     // Each tick's time, and how long it waited for the later ones in its write.
     let mut ticks: Vec<(f64, f64)> = Vec::new();

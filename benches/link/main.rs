@@ -36,6 +36,8 @@ mod paths;
 #[cfg(target_os = "linux")]
 mod play;
 #[cfg(target_os = "linux")]
+mod recordings;
+#[cfg(target_os = "linux")]
 mod route;
 #[cfg(target_os = "linux")]
 mod soak;
@@ -79,6 +81,7 @@ fn main() {
             Measure::Consensus => consensus::run(&args),
             Measure::Caps => caps::run(&args),
             Measure::Timing => timing::real_against_dummies(&args),
+            Measure::Captures => recordings::run(&args),
             Measure::Crowd => crowd::run(&args),
             Measure::Cores => crowd::cores(&args),
             Measure::Stalls => stalls::run(&args),

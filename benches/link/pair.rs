@@ -143,11 +143,12 @@ pub fn sad_pt() -> OsString {
 /// One client's tor and one bridge's tor.
 pub type Link = (TcpStream, TcpStream);
 
+/// What tors send, over and over. Its length is a prime, so that a lost or moved frame shows.
+pub static BLOCK: LazyLock<Vec<u8>> =
+    LazyLock::new(|| (0..262_139).map(|_| rand::random()).collect());
+
 /// Sends `len` bytes, checks each, and returns the time until the last arrived.
 pub fn carry(mut from: &TcpStream, mut to: &TcpStream, len: usize) -> Duration {
-    // Its length is a prime, so that a lost or moved frame shows.
-    static BLOCK: LazyLock<Vec<u8>> =
-        LazyLock::new(|| (0..262_139).map(|_| rand::random()).collect());
     let block = &BLOCK[..];
     let chunks = move || {
         (0..len)

@@ -7,7 +7,7 @@ use std::os::fd::AsRawFd;
 use std::thread::{self, JoinHandle};
 use std::time::SystemTime;
 
-use socket2::{MaybeUninitSlice, MsgHdrMut, SockRef};
+use socket2::{MaybeUninitSlice, MsgHdrMut, SockRef, Socket};
 
 use crate::harness::{accept, address_of, connect, loopback};
 
@@ -44,25 +44,23 @@ fn watch(from: &TcpStream, mut to: &TcpStream) -> Vec<StampedRead> {
     sightings
 }
 
+#[allow(unsafe_code, reason = "for the options that socket2 lacks")]
+pub fn set_option(socket: &Socket, name: libc::c_int, value: libc::c_int) {
+    // SAFETY: the value is an int, which outlives the call.
+    let status = unsafe {
+        let value = (&raw const value).cast();
+        libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, name, value, 4)
+    };
+    assert_eq!(status, 0);
+}
+
 /// Hands over each read with the kernel's time, until the socket ends or fails.
 #[allow(
     unsafe_code,
     reason = "neither std nor socket2 reads receive timestamps"
 )]
 pub fn read_stamped(from: SockRef, mut take: impl FnMut(f64, &[u8])) {
-    let on: libc::c_int = 1;
-    // SAFETY: the option is an int, which outlives the call.
-    let status = unsafe {
-        let value = (&raw const on).cast();
-        libc::setsockopt(
-            from.as_raw_fd(),
-            libc::SOL_SOCKET,
-            libc::SO_TIMESTAMPNS,
-            value,
-            4,
-        )
-    };
-    assert_eq!(status, 0);
+    set_option(&from, libc::SO_TIMESTAMPNS, 1);
     let (mut data, mut control) = ([MaybeUninit::new(0); 65536], [MaybeUninit::new(0); 64]);
     loop {
         let mut buffers = [MaybeUninitSlice::new(&mut data)];

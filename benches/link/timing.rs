@@ -49,7 +49,7 @@ pub fn real_against_dummies(args: &Args) {
         for (way, is_up) in [("up", true), ("down", false)] {
             let times = |has_data| -> Vec<f64> {
                 let is_watched =
-                    |packet: &&Packet| (packet.is_up, packet.has_data) == (is_up, has_data);
+                    |packet: &&Packet| (packet.is_up, packet.data_len() > 0) == (is_up, has_data);
                 packets
                     .iter()
                     .filter(is_watched)
@@ -83,7 +83,7 @@ fn record(
 ) -> (Vec<Packet>, Vec<(f64, bool)>) {
     let pair = steady_pair(RATE, RATE);
     let path = PacketPath::open(namespace, Line::CABLE, 0).unwrap();
-    let capture = capture::start(&path, pair.address);
+    let capture = capture::at_senders(&path, pair.address);
     let (near, far) = pair.link(path.to(pair.address));
     carry(&near, &far, 8 * CELL);
     drain(&near);

@@ -21,7 +21,7 @@ use crate::play::play;
 /// Links that carry data at once. Two cores keep the ticks of so many on time.
 const AT_ONCE: usize = 25;
 /// A link that is silent for this long has ended its padding.
-const QUIET: Duration = Duration::from_secs(2);
+pub const QUIET: Duration = Duration::from_secs(2);
 
 pub struct Trial<'a> {
     pub runs: Runs,
@@ -36,7 +36,10 @@ impl Trial<'_> {
     /// On sockets, and in the simulator.
     pub fn run(&self) -> [Comparison; 2] {
         let pair = Pair::sad(self.options, self.line);
-        [self.on_sockets(&pair), self.simulated(&pair)]
+        [
+            self.on_sockets(&pair),
+            compare(self.simulate(&pair, 0..self.count)),
+        ]
     }
 
     fn on_sockets(&self, pair: &Pair) -> Comparison {
@@ -62,7 +65,12 @@ impl Trial<'_> {
         compare(workers.into_iter().flatten().map(joined))
     }
 
-    fn simulated(&self, pair: &Pair) -> Comparison {
+    /// Each of these `runs` without the defense and with it, on the terms of `pair`.
+    pub fn simulate(
+        &self,
+        pair: &Pair,
+        runs: impl Iterator<Item = usize>,
+    ) -> impl Iterator<Item = (Outcome, Outcome)> {
         let options = self
             .options
             .split_whitespace()
@@ -85,14 +93,14 @@ impl Trial<'_> {
             rates: [self.shape.kbit.and_then(bits); 2],
             queue: self.shape.whole_queue(),
         };
-        compare((0..self.count).map(|run| {
+        runs.map(move |run| {
             let workload = || Browsing::new(self.runs.script(run));
             let plan = models.plan(terms.profile).unwrap();
             let engines = engines(terms.profile, plan, caps, engine_seed(self.runs.seed, run));
             let defended = Simulation::new(workload(), engines, path)
                 .play(|question| Ok(models.run(question).unwrap()));
             (undefended(workload(), path).unwrap(), defended.unwrap())
-        }))
+        })
     }
 }
 

@@ -10,7 +10,7 @@ use crate::pair::{FAST, in_parallel};
 use crate::table::table;
 use crate::trial::Trial;
 
-fn head() {
+pub fn head() {
     table(
         "Use | Runs | MB a run, undefended | Data | Mean wait, undefended, s | Time | \
          Seconds added: median, 90%, most | Simulated data | Simulated time | \
@@ -33,7 +33,7 @@ fn trial(args: &Args, usage: Usage, shape: Shape) -> Trial<'_> {
     }
 }
 
-fn row(name: &str, trial: &Trial, [real, simulated]: &[Comparison; 2]) -> String {
+pub fn row(name: &str, trial: &Trial, [real, simulated]: &[Comparison; 2]) -> String {
     let hourly = trial.runs.usage.length().map(|length| {
         let hours = trial.count as f64 * length.as_secs_f64() / 3600.0;
         format!(", {:.1} MB/h", real.defended.data as f64 / 1e6 / hours)
@@ -81,11 +81,15 @@ pub fn chosen_pages(args: &Args) -> Vec<Page> {
     choose_pages(pages, &args.year, Some(args.sites)).unwrap()
 }
 
-pub fn visits(args: &Args) {
+pub fn standard_visits(args: &Args) -> Trial<'_> {
     let usage = Usage::Pages(chosen_pages(args).into(), Company::Alone);
     let mut trial = trial(args, usage, FAST.delay.into());
     (trial.count, trial.runs.spreads) = (args.sites * args.visits, Spreads::default());
-    print_side_by_side(vec![("Standard visits".into(), trial)]);
+    trial
+}
+
+pub fn visits(args: &Args) {
+    print_side_by_side(vec![("Standard visits".into(), standard_visits(args))]);
 }
 
 pub fn pages(args: &Args) {

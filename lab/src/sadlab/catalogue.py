@@ -11,6 +11,7 @@ from sadlab.attacks.base import Attack
 from sadlab.defenses import BASELINES, RIVALS, Baseline, Defense, constant_rate
 from sadlab.defenses.delaying import Delaying
 from sadlab.defenses.rival import Learning, Needs, Rival
+from sadlab.defenses.tuned import as_name, read_tuned
 from sadlab.engine import Engine
 from sadlab.errors import LabError
 from sadlab.own.attacks import Chosen
@@ -111,21 +112,29 @@ CONTENDERS = {
         ),
     )
 }
-_NAMED = {**CONTENDERS, "tamaraw-idle": replace(CONTENDERS["constant-120"], name="tamaraw-idle")}
 
 
 def defense_names() -> list[str]:
-    return list({**_NAMED, **RIVALS})
+    return list({**CONTENDERS, **RIVALS})
 
 
 def find_defense(name: str) -> Contender:
-    """A name, `RIVAL,key=value,...`, `maybenot:FILE`, `module:name` or `file.py:name`."""
-    if name in _NAMED:
-        return _NAMED[name]
+    """A name, `RIVAL@LEVEL`, `RIVAL,key=value,...`, `maybenot:FILE`, `module:name` or `file.py:name`."""
+    if name in CONTENDERS:
+        return CONTENDERS[name]
+    family, at, level = name.partition("@")
+    if at and family in RIVALS:
+        settings = read_tuned().get(family, {})
+        if level not in settings:
+            raise LabError(
+                f"{family} is tuned for {', '.join(settings) or 'no level'}, not {level!r}"
+            )
+        tuned = find_defense(as_name(family, settings[level]))
+        return replace(tuned, name=name, title=f"{RIVALS[family].title}, as {level}")
     family, comma, parameters = name.partition(",")
     if family in RIVALS:
         return _contender(name, RIVALS[family], parameters if comma else None)
-    if family in _NAMED:
+    if family in CONTENDERS:
         raise LabError(f"{family} takes no parameters")
     if name.startswith(MAYBENOT):
         from sadlab.defenses.maybenot import from_file
@@ -138,6 +147,16 @@ def find_defense(name: str) -> Contender:
         f"no defense is called {family!r}; choose from {', '.join(defense_names())}, "
         f"or give {MAYBENOT}FILE, or your own as MODULE:NAME or FILE.py:NAME"
     )
+
+
+def find_rival(name: str) -> Rival:
+    """One with parameters to search: the lab's, or a researcher's own."""
+    found = REFERENCE.fullmatch(name)
+    rival = load(found["source"], found["name"]) if found else RIVALS.get(name)
+    if not isinstance(rival, Rival) or not rival.knobs:
+        tunable = ", ".join(known for known, each in RIVALS.items() if each.knobs)
+        raise LabError(f"{name} is no Rival with knobs; choose from {tunable}, or give your own")
+    return rival
 
 
 def _contender(name: str, given: object, parameters: str | None) -> Contender:

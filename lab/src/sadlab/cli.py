@@ -14,6 +14,8 @@ from sadlab.errors import LabError
 # one is imported, because PyTorch takes seconds to load.
 COMMANDS: dict[str, tuple[str, str]] = {
     "evaluate": ("sadlab.commands.evaluate", "print defenses' time, data and accuracy on pages"),
+    "compare": ("sadlab.commands.compare", "write the page that sets every defense beside ours"),
+    "tune": ("sadlab.commands.tune", "search a rival's parameters at the costs of our levels"),
     "train": ("sadlab.commands.train", "train and export the submodels of the paper profile"),
     "train-paced": ("sadlab.commands.train_paced", "train and export the paced profile's models"),
     "report-paced": ("sadlab.commands.report_paced", "judge the paced models by site and by load"),

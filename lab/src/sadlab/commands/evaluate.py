@@ -8,7 +8,7 @@ from dataclasses import replace
 from sadlab import figures
 from sadlab.arena import cpu_seconds, undefended
 from sadlab.catalogue import Contender, find_defenses
-from sadlab.commands.options import add_contest, add_effort, between
+from sadlab.commands.options import add_contest, add_effort, add_pages, between
 from sadlab.commands.output import output, require_an_attack
 from sadlab.engine import find_binary
 from sadlab.own.attacks import Chosen, find_attacks
@@ -36,17 +36,9 @@ BITS = {"kbit": 1e3, "mbit": 1e6, "gbit": 1e9, "kbyte": 2**13, "mbyte": 2**23, "
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("pages", nargs="+", help="HAR files, page graphs, folders of them, or the word generated")
+    add_pages(parser)
     usual = "rates, outline and, for paced, table and picks"
     add_contest(parser, ATTACK_NAMES, usual_defense=USUAL, usual_attacks=usual)
-    add("--sites", type=between(1, 100_000), help="one load each of so many (default: up to 100)")
-    add(
-        "--year",
-        type=between(0, 9999),
-        action="append",
-        default=[],
-        help="take only loads of this year; if repeated, the years share the sites evenly",
-    )
     count = between(1, 100_000)
     add(
         "--visits",

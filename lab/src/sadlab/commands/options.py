@@ -24,11 +24,28 @@ def add_effort(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--preset", choices=PRESETS, default="standard", help="how much work (default: standard)"
     )
+    add_cache(parser)
+
+
+def add_cache(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cache",
         type=Path,
         default=Path("runs/cache"),
         help="where models and results are kept for later runs (default: runs/cache)",
+    )
+
+
+def add_pages(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("pages", nargs="+", help="HAR files, page graphs, folders of them, or the word generated")
+    add("--sites", type=between(1, 100_000), help="one load each of so many (default: up to 100)")
+    add(
+        "--year",
+        type=between(0, 9999),
+        action="append",
+        default=[],
+        help="take only loads of this year; if repeated, the years share the sites evenly",
     )
 
 
@@ -44,7 +61,7 @@ def add_contest(
     add(
         "--defense",
         action="append",
-        metavar="NAME[,KEY=VALUE...]",
+        metavar="NAME[@LEVEL|,KEY=VALUE...]",
         help=f"{', '.join(defense_names())}, maybenot:FILE, {own} (default: {usual_defense})",
     )
     add(

@@ -1,12 +1,16 @@
 """Published defenses that ours are compared with. See docs/baselines.md."""
 
 from sadlab.defenses.baseline import Baseline, Defense
+from sadlab.defenses.cs_buflo import CS_BUFLO
 from sadlab.defenses.dfd import dfd
-from sadlab.defenses.fixed_rate import buflo, constant_rate, tamaraw
-from sadlab.defenses.front import front
-from sadlab.defenses.regulator import HEAVY, LIGHT, regulator
+from sadlab.defenses.fixed_rate import LIVE_TAMARAW, buflo, constant_rate, tamaraw
+from sadlab.defenses.front import FRONT, front
+from sadlab.defenses.mockingbird import MOCKINGBIRD
+from sadlab.defenses.palette import PALETTE, PALETTE_ANY_SITE
+from sadlab.defenses.regulator import HEAVY, LIGHT, REGULATOR, regulator
 from sadlab.defenses.rival import Rival
 from sadlab.defenses.walkie_talkie import walkie_talkie
+from sadlab.defenses.wf_gan import WF_GAN
 from sadlab.defenses.wtf_pad import wtf_pad
 
 __all__ = [
@@ -37,4 +41,13 @@ BASELINES: dict[str, Baseline] = {
 }
 
 # Families whose parameters may follow their name, as in `NAME,k=10`.
-RIVALS: dict[str, Rival] = {}
+RIVALS: dict[str, Rival] = {
+    "palette": PALETTE,
+    "palette-any-site": PALETTE_ANY_SITE,
+    "tamaraw-idle": LIVE_TAMARAW,
+    "regulator": REGULATOR,
+    "cs-buflo": CS_BUFLO,
+    "front": FRONT,
+    "wf-gan": WF_GAN,
+    "mockingbird": MOCKINGBIRD,
+}

@@ -135,5 +135,5 @@ _KNOBS = {
 }
 PALETTE = Rival(NAME, palette, Needs.SITE, _KNOBS)
 PALETTE_ANY_SITE = Rival(
-    f"{NAME}, not told the site", partial(palette, knows_site=False), Needs.NOTHING, _KNOBS
+    f"{NAME} not told the site", partial(palette, knows_site=False), Needs.NOTHING, _KNOBS
 )

@@ -24,7 +24,7 @@ BATCHES, FINAL_BATCHES, FINALISTS = 2, 6, 3
 STEPS_AN_ATTACK = 4
 VARIATIONS, PARENTS = 1500, 4
 # As shares of a knob's range.
-STRIDES = (0.01, 0.03, 0.1, 0.3)
+STRIDES = (0.01, 0.03, 0.1, 0.2)
 # What a setting that never ends is taken to cost, and the most that a model is told of any.
 MOST_LOG_COST = 2.5
 

@@ -119,7 +119,7 @@ def defense_names() -> list[str]:
 
 
 def find_defense(name: str) -> Contender:
-    """A name, `RIVAL@LEVEL`, `RIVAL,key=value,...`, `maybenot:FILE`, `module:name` or `file.py:name`."""
+    """A name, `RIVAL@LEVEL`, `RIVAL,key=value,...`, `maybenot:FILE`, or a reference to code."""
     if name in CONTENDERS:
         return CONTENDERS[name]
     family, at, level = name.partition("@")

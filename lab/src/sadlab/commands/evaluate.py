@@ -3,26 +3,30 @@
 import argparse
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from sadlab import figures
-from sadlab.arena import cpu_seconds, undefended
+from sadlab.arena import cpu_seconds
 from sadlab.catalogue import Contender, find_defenses
-from sadlab.commands.options import add_contest, add_effort, add_pages, between
+from sadlab.commands.options import (
+    add_contest,
+    add_effort,
+    add_pages,
+    add_visits,
+    between,
+    budget_of,
+)
 from sadlab.commands.output import output, require_an_attack
 from sadlab.engine import find_binary
 from sadlab.own.attacks import Chosen, find_attacks
 from sadlab.picks.attacks import PICKS_ATTACKS
-from sadlab.presets import PRESETS
 from sadlab.scoring import Result, accuracy, headline, strongest
 from sadlab.visits import printing
-from sadlab.visits.arena import CHEAP, TABLE_VISITS, VISIT_ATTACKS, VisitArena
+from sadlab.visits.arena import ATTACK_NAMES, CHEAP, VISIT_ATTACKS, VisitArena
 from sadlab.visits.repeats import on_repeats
 from sadlab.visits.sizes import by_size
 from sadlab.visits.world import Conditions, World, choose_sites
 
 USUAL = "paced-standard"
-ATTACK_NAMES = (*VISIT_ATTACKS, *PICKS_ATTACKS)
 SPREADS = {
     "circuit_delay": "seconds from the bridge to the server and back",
     "circuit_rate": "cells a second through the circuit's bottleneck",
@@ -39,32 +43,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_pages(parser)
     usual = "rates, outline and, for paced, table and picks"
     add_contest(parser, ATTACK_NAMES, usual_defense=USUAL, usual_attacks=usual)
+    add_visits(parser)
     count = between(1, 100_000)
-    add(
-        "--visits",
-        type=count,
-        default=120,
-        help="training visits a site; a network gets so many anew each epoch (default: 120)",
-    )
-    add(
-        "--table-visits",
-        type=count,
-        default=TABLE_VISITS,
-        help=f"training visits a site for the attackers who read picks (default: {TABLE_VISITS})",
-    )
-    add(
-        "--test-visits",
-        type=count,
-        default=20,
-        help="test visits a site; validation gets half as many (default: 20)",
-    )
     add("--repeats", type=count, default=5, help="also guess from so many visits (default: 5)")
     add(
         "--tour",
         action="store_true",
         help="visit the pages on one link, one every 30 s; the attacker is told when each began",
     )
-    add("--epochs", type=count, help="for networks, in place of the preset's")
     add_effort(parser)
 
     add = parser.add_argument_group("how visits differ, as in `sad-pt simulate`").add_argument
@@ -97,9 +83,14 @@ def run(args: argparse.Namespace) -> None:
 def _judge(
     world: World, contender: Contender, attacks: Sequence[Chosen], args: argparse.Namespace
 ) -> figures.Figures:
-    defense = None if contender.defense is undefended else contender.defense
     arena = VisitArena(
-        world, defense, args.cache, args.visits, args.test_visits, args.seed, args.table_visits
+        world,
+        contender.defense,
+        args.cache,
+        args.visits,
+        args.test_visits,
+        args.seed,
+        args.table_visits,
     )
     print(
         f"{contender.name} on {len(arena.sites)} sites, "
@@ -107,8 +98,7 @@ def _judge(
     )
     print(*printing.cost_lines(arena), sep="\n", flush=True)
 
-    price, budget = arena.test.price, PRESETS[args.preset].budget
-    budget = replace(budget, epochs=args.epochs or budget.epochs)
+    price, budget = arena.test.price, budget_of(args)
     usual = ["df"] if price.time is None else [*CHEAP, *PICKS_ATTACKS * contender.has_picks]
     able, not_run = contender.sort_out(attacks or usual, VISIT_ATTACKS, arena.test.traces)
     for name, cause in not_run.items():

@@ -2,15 +2,18 @@
 
 import argparse
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from sadlab.attacks.base import Budget
 from sadlab.catalogue import defense_names
 from sadlab.errors import LabError
 from sadlab.formats import read
 from sadlab.presets import PRESETS
 from sadlab.traces import UNMONITORED, Traces
+from sadlab.visits.arena import TABLE_VISITS
 
 
 def add_common(parser: argparse.ArgumentParser) -> None:
@@ -47,6 +50,35 @@ def add_pages(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="take only loads of this year; if repeated, the years share the sites evenly",
     )
+
+
+def add_visits(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    count = between(1, 100_000)
+    add(
+        "--visits",
+        type=count,
+        default=120,
+        help="training visits a site; a network gets so many anew each epoch (default: 120)",
+    )
+    add(
+        "--table-visits",
+        type=count,
+        default=TABLE_VISITS,
+        help=f"training visits a site for the attackers who read picks (default: {TABLE_VISITS})",
+    )
+    add(
+        "--test-visits",
+        type=count,
+        default=20,
+        help="test visits a site; validation gets half as many (default: 20)",
+    )
+    add("--epochs", type=count, help="for networks, in place of the preset's")
+
+
+def budget_of(args: argparse.Namespace) -> Budget:
+    budget = PRESETS[args.preset].budget
+    return replace(budget, epochs=args.epochs or budget.epochs)
 
 
 def add_models(parser: argparse.ArgumentParser) -> None:

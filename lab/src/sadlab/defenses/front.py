@@ -16,7 +16,7 @@ def front(
     """The bridge's `most_dummies` are 1700 in the paper's FT-1 and 2500 in its FT-2, and the
     client has `up_share` as many."""
     most = max(1, round(up_share * most_dummies)), most_dummies
-    return each_load("FRONT", _pad, most, sorted([shortest_window, longest_window]))
+    return each_load("FRONT", _pad, most, (shortest_window, longest_window))
 
 
 FRONT = Rival(
@@ -38,10 +38,10 @@ def _pad(
     direction: Directions,
     rng: np.random.Generator,
     most: tuple[int, int],
-    windows: list[float],
+    windows: tuple[float, float],
 ) -> None:
     def schedule(start: float, most_dummies: int) -> Times:
-        window = rng.uniform(*windows)
+        window = rng.uniform(min(windows), max(windows))
         due = start + np.sort(rng.rayleigh(window, rng.integers(1, most_dummies + 1)))
         return np.append(due, np.inf)
 

@@ -1,4 +1,4 @@
-"""The settings that `sad-lab tune` found: for each rival, one at the costs of each of our levels."""
+"""The settings that `sad-lab tune` found for each rival, at the costs of each of our levels."""
 
 import json
 from collections.abc import Mapping

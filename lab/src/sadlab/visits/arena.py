@@ -4,9 +4,11 @@ import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from copy import copy as shallow_copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,10 +26,11 @@ from sadlab.attacks import ATTACKS, RF_ON_VISITS
 from sadlab.attacks.base import Attack, Budget, Extract, Lesson, Table, targets_of
 from sadlab.attacks.outline import VISIT_MOMENTS, Outline
 from sadlab.attacks.rates import Rates
-from sadlab.defenses.rival import Learning
+from sadlab.defenses.rival import Learning, Rival
 from sadlab.engine import Engine
 from sadlab.errors import LabError
 from sadlab.own.attacks import Chosen, OwnAttack, find_attack
+from sadlab.own.defenses import as_defense
 from sadlab.picks.attacks import PICKS_ATTACKS, HeldOut, PicksAttacker
 from sadlab.picks.symbols import Picks
 from sadlab.picks.table import Leak, PathTable
@@ -46,6 +49,7 @@ from sadlab.visits.world import World
 # One pass over the training visits serves both.
 CHEAP: dict[str, Rates | Outline] = {"rates": Rates(), "outline": Outline(VISIT_MOMENTS)}
 VISIT_ATTACKS: dict[str, Attack] = {**ATTACKS, **CHEAP, "rf": RF_ON_VISITS}
+ATTACK_NAMES = (*VISIT_ATTACKS, *PICKS_ATTACKS)
 # Visits in memory at once, for each batch that is being made. A thousand take some 100 MB.
 BATCH = 1000
 MOST_BATCHES_AHEAD = 8
@@ -62,18 +66,21 @@ class VisitArena:
     def __init__(
         self,
         world: World,
-        defense: PageDefense | Learning,
+        defense: PageDefense | Learning | Rival,
         cache: Path,
         visits: int,
         test_visits: int,
         seed: int = 0,
         table_visits: int = TABLE_VISITS,
     ) -> None:
-        self.world, self._unfitted, self.cache = world, defense, cache
+        self.world, self.cache = world, cache
+        self._unfitted = None if defense is None else as_defense(defense)
         self.visits, self.test_visits, self.seed = visits, test_visits, seed
         self.sites = np.unique(world.labels(1))
         self.table_visits = table_visits
         self._tables: dict[Extract, Table] = {}
+        # Shared with the arenas of `with_visits`.
+        self._held_out: dict[int, Visits] = {}
 
     @cached_property
     def defense(self) -> PageDefense:
@@ -83,15 +90,15 @@ class VisitArena:
         loads = self.world.loads(self._unfitted.loads_per_site, seed)
         return self._unfitted.fit(loads, np.random.default_rng(seed))
 
-    @cached_property
+    @property
     def validation(self) -> Visits:
-        return self._visit(-(-self.test_visits // 2), self._seed(VALIDATION_SEED, 0))
+        return self._part(VALIDATION_SEED, -(-self.test_visits // 2))
 
-    @cached_property
+    @property
     def test(self) -> Visits:
-        return self._visit(self.test_visits, self._seed(TEST_SEED, 0))
+        return self._part(TEST_SEED, self.test_visits)
 
-    @cached_property
+    @property
     def key(self) -> str:
         """A defense is known by what it does, so a changed model never meets a stale result."""
         return repr((store.fingerprint(self.validation.traces), self.visits, self.test_visits))
@@ -101,6 +108,14 @@ class VisitArena:
         """Of the test visits."""
         stem = store.entry(self.cache, "price", self.key)
         return Price(**store.remembered(stem, lambda: self.test.price._asdict()))
+
+    def with_visits(self, visits: int, table_visits: int | None = None) -> Self:
+        """With another amount of training, and the same visits held out."""
+        other = shallow_copy(self)
+        other.visits, other.table_visits = visits, table_visits or self.table_visits
+        other._tables = {}
+        vars(other).pop("_picks_attacker", None)
+        return other
 
     def training(self, copy: int) -> Iterator[Traces]:
         """Other visits for each number, in batches. The next are made while one is in use."""
@@ -119,7 +134,7 @@ class VisitArena:
     def retrain(self, attack: object, budget: Budget) -> Result:
         """Trains an attack on this defense and tests it. Finished work is reused or resumed."""
         budget = replace(budget, copies=None)
-        attack = find_attack(attack, (*VISIT_ATTACKS, *PICKS_ATTACKS))
+        attack = find_attack(attack, ATTACK_NAMES)
         if isinstance(attack, OwnAttack):
             return timed_result(lambda: self._fit(attack, budget, self.cache))
         reads_picks = attack in PICKS_ATTACKS
@@ -144,7 +159,7 @@ class VisitArena:
             Lesson(
                 training=self.training,
                 tables=lambda extract, _copies, _varied: [self._table(extract)],
-                labels=np.concatenate([*map(self._labels, self._batches(self.visits, BATCH))]),
+                labels=self._training_labels(),
                 validation=self.validation.traces,
                 sites=self.sites,
                 budget=budget,
@@ -191,6 +206,14 @@ class VisitArena:
         """So many visits to each site, as the visits to each in batches of about `size` in all."""
         rounds = max(1, size // len(self.sites))
         return [min(rounds, visits - done) for done in range(0, visits, rounds)]
+
+    def _part(self, part: int, visits: int) -> Visits:
+        if part not in self._held_out:
+            self._held_out[part] = self._visit(visits, self._seed(part, 0))
+        return self._held_out[part]
+
+    def _training_labels(self) -> NDArray[np.int32]:
+        return np.concatenate([*map(self._labels, self._batches(self.visits, BATCH))])
 
     def _labels(self, visits: int) -> NDArray[np.int32]:
         return self.world.labels(visits)

@@ -20,11 +20,9 @@ THRESHOLDS = 200
 class OpenArena(VisitArena):
     """The others together get about as many visits as the watched sites, and one class."""
 
-    def __init__(self, closed: VisitArena, others: World, test_visits: int) -> None:
-        world, defense, cache = closed.world, closed.defense, closed.cache
-        super().__init__(
-            world, defense, cache, closed.visits, test_visits, closed.seed, closed.table_visits
-        )
+    def __init__(self, closed: VisitArena, others: World) -> None:
+        sizes = closed.visits, closed.test_visits, closed.seed, closed.table_visits
+        super().__init__(closed.world, closed.defense, closed.cache, *sizes)
         self.others = others
 
     def _labels(self, visits: int) -> NDArray[np.int32]:

@@ -1,0 +1,1 @@
+"""The page that sets every defense beside ours, on visits to pages."""

@@ -2,7 +2,10 @@
 
 use numpy::{PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
-use sad_sim::baselines::{Baseline, FixedRate, Palette, PaletteRow, Regulator, Stop, Switch};
+use sad_sim::baselines::{
+    Baseline, CsBuflo, CsSender, FixedRate, Live, Palette, PaletteRow, Regulator, Stop, Switch,
+    WarmUp,
+};
 use sad_sim::{Outcome, SimError, undefended};
 
 use crate::error::{aligned, of_load, one_each, refusal};
@@ -90,6 +93,53 @@ impl Schedule {
             budget,
             downs_per_up,
             longest_up_wait,
+            warm_up: WarmUp::PUBLISHED,
+            live: None,
+        }))
+    }
+
+    #[staticmethod]
+    fn live_regulator(
+        parameters: (f64, f64, f64, u32, f64, f64),
+        warm_up: (usize, f64, f64),
+        idle_seconds: f64,
+        seed: u64,
+    ) -> PyResult<Self> {
+        let (surge_rate, decay, threshold, budget, downs_per_up, longest_up_wait) = parameters;
+        let (cells, up_interval, down_interval) = warm_up;
+        Self::checked(Baseline::Regulator(Regulator {
+            surge_rate,
+            decay,
+            threshold,
+            budget,
+            downs_per_up,
+            longest_up_wait,
+            warm_up: WarmUp {
+                cells,
+                up_interval,
+                down_interval,
+            },
+            live: Some(Live { idle_seconds, seed }),
+        }))
+    }
+
+    #[staticmethod]
+    fn cs_buflo(
+        senders: [(f64, f64, f64, bool); 2],
+        quiet_seconds: f64,
+        early_termination: bool,
+        seed: u64,
+    ) -> PyResult<Self> {
+        Self::checked(Baseline::CsBuflo(CsBuflo {
+            senders: senders.map(|(first, shortest, longest, pads_payload)| CsSender {
+                first,
+                shortest,
+                longest,
+                pads_payload,
+            }),
+            quiet_seconds,
+            early_termination,
+            seed,
         }))
     }
 }

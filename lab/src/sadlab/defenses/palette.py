@@ -135,7 +135,7 @@ _KNOBS = {
 }
 PALETTE = Rival(NAME, palette, Needs.SITE, _KNOBS)
 PALETTE_ANY_SITE = Rival(
-    f"{NAME}, not told the site",
+    f"{NAME} not told the site",
     partial(palette, knows_site=False),
     Needs.NOTHING,
     _KNOBS | {"set_size": Knob(100, 2, 100), "delay_weight": Knob(2.0, 0.05, 200.0)},

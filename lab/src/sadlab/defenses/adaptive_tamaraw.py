@@ -70,7 +70,7 @@ def _intervals(rates: Rates) -> tuple[float, float]:
 
 def _stretched(windows: Counts, rates: Rates) -> NDArray[np.float64]:
     """How long each load's windows last at each rate, if each must end before the next begins."""
-    running = windows.any(1)[:, ::-1].cumsum(1)[:, ::-1] > 0
+    running = windows.sum(1)[:, ::-1].cumsum(1)[:, ::-1] > 0
     windows, running = windows[:, :, running.any(0)], running[:, running.any(0)]
     up, down = (windows[:, side] / rates[:, side, None, None] for side in (0, 1))
     return np.asarray(np.maximum(np.maximum(up, down), WINDOW_SECONDS * running))

@@ -14,8 +14,8 @@ Counts = NDArray[np.int32]
 
 
 def of_known_sites(name: str, loads: Loads) -> Loads:
-    known = np.flatnonzero(loads.labels != UNMONITORED)
-    if not len(known):
+    known = np.flatnonzero(loads.labels != UNMONITORED).tolist()
+    if not known:
         raise LabError(f"{name} is fitted to loads of known sites, and was given none")
     return Loads([loads.each[index] for index in known], loads.labels[known], loads.path)
 

@@ -112,7 +112,8 @@ def palette(
         known = dict(zip(labels.tolist(), sets, strict=True)) if knows_site else {}
 
         def carry(loads: Loads, rng: np.random.Generator) -> Outcomes:
-            chosen = map(known.get, loads.labels.tolist(), rng.choice(sets, len(loads)))
+            drawn = zip(loads.labels.tolist(), rng.choice(sets, len(loads)), strict=True)
+            chosen = (known.get(label, random_set) for label, random_set in drawn)
             return loads.carry([schedule(matrices[one], rng) for one in chosen])
 
         return delaying(NAME, carry)

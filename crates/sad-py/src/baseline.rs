@@ -2,16 +2,17 @@
 
 use pyo3::prelude::*;
 use sad_sim::baselines::{Baseline, FixedRate, Regulator, Stop};
-use sad_sim::baselines::{CsBuflo, CsSender, Live, WarmUp};
+use sad_sim::baselines::{CsBuflo, CsSender, Live, Maybenot, WarmUp};
 use sad_sim::{Outcome, SimError, undefended};
 
 use crate::error::{of_load, one_each, refusal};
 use crate::load::Load;
+use crate::machines::Machines;
 use crate::outcomes::Outcomes;
 use crate::path::NetworkPath;
 
 #[pyclass(frozen, from_py_object, module = "sadlab._sim")]
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Schedule(Baseline);
 
 #[pymethods]
@@ -73,6 +74,21 @@ impl Schedule {
     }
 
     #[staticmethod]
+    fn maybenot(
+        machines: [Machines; 2],
+        limits: [[f64; 2]; 2],
+        idle_seconds: f64,
+        seed: u64,
+    ) -> PyResult<Self> {
+        Self::checked(Baseline::Maybenot(Maybenot {
+            machines: machines.map(|machines| machines.0),
+            limits,
+            idle_seconds,
+            seed,
+        }))
+    }
+
+    #[staticmethod]
     fn cs_buflo(
         senders: [(f64, f64, f64, bool); 2],
         quiet_seconds: f64,
@@ -122,7 +138,9 @@ pub fn carry(
     }
     let mut outcomes = Vec::with_capacity(loads.len());
     for (number, load) in loads.iter().enumerate() {
-        let schedule = schedules.as_ref().map(|schedules| schedules[number]);
+        let schedule = schedules
+            .as_ref()
+            .map(|schedules| schedules[number].clone());
         let outcome = py.detach(|| carry_one(load, path.0, schedule));
         outcomes.push(outcome.map_err(|error| of_load(number, error))?);
         py.check_signals()?;

@@ -7,6 +7,7 @@ mod costs;
 mod error;
 mod links;
 mod load;
+mod machines;
 mod menu;
 mod outcomes;
 mod pages;
@@ -23,6 +24,7 @@ mod _sim {
         error::SimError,
         links::Links,
         load::Load,
+        machines::Machines,
         menu::Menu,
         outcomes::Outcomes,
         pages::Pages,

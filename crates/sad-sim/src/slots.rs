@@ -73,10 +73,7 @@ impl<W: Workload> Slots<W> {
     /// The side whose cell is written first if nothing is sent until then, and that time.
     pub fn next_cell(&mut self) -> Option<(Side, Duration)> {
         loop {
-            let next = |side: Side| {
-                let queued = self.queues[side as usize].front().copied();
-                Some((side, queued.or_else(|| self.workload.next_write(side))?))
-            };
+            let next = |side: Side| Some((side, self.next_write(side, 0)?));
             let both = [Side::Bridge, Side::Client].into_iter().filter_map(next);
             let (side, time) = both.min_by_key(|&(_, time)| time)?;
             if !self.queues[side as usize].is_empty() {
@@ -84,6 +81,12 @@ impl<W: Workload> Slots<W> {
             }
             self.take_next(side);
         }
+    }
+
+    /// When `side` may next write, beyond the first so many of its waiting cells. It may be past.
+    pub fn next_write(&self, side: Side, known: usize) -> Option<Duration> {
+        let queued = self.queues[side as usize].get(known).copied();
+        queued.or_else(|| self.workload.next_write(side))
     }
 
     /// Whether the socket of `side` is full at `now`.
@@ -94,6 +97,17 @@ impl<W: Workload> Slots<W> {
     /// Sends a cell of `side` if one waits at `now`, else a dummy. True if it was real.
     pub fn fill(&mut self, side: Side, now: Duration) -> Result<bool, SimError> {
         let real = self.oldest(side, now).is_some();
+        self.send(side, now, real)?;
+        Ok(real)
+    }
+
+    /// Sends a dummy, or a cell that was found waiting. Returns when it arrives.
+    pub(crate) fn send(
+        &mut self,
+        side: Side,
+        now: Duration,
+        real: bool,
+    ) -> Result<Duration, SimError> {
         let len = self.workload.cell_len();
         let arrival = self.pipes[side as usize].send(now, len);
         if real {
@@ -110,7 +124,7 @@ impl<W: Workload> Slots<W> {
             },
             len,
         )?;
-        Ok(real)
+        Ok(arrival)
     }
 
     /// Whether every cell has been sent by `now`. No live defense could know this.

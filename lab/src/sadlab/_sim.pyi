@@ -11,6 +11,7 @@ __all__ = [
     "FRAME_LEN",
     "Links",
     "Load",
+    "Machines",
     "Menu",
     "NetworkPath",
     "Outcomes",
@@ -133,6 +134,12 @@ class Outcomes:
         """Each load's bytes on the wire, and the seconds that its user waited."""
 
 @final
+class Machines:
+    """One side's Maybenot machines: serialized, or ready-made as `maybenot fixed` names them."""
+
+    def __new__(cls, texts: Sequence[str]) -> Machines: ...
+
+@final
 class Schedule:
     """A baseline that holds cells back. `up` and `down` are intervals, in seconds."""
 
@@ -159,6 +166,15 @@ class Schedule:
         seed: int,
     ) -> Schedule:
         """Those of `regulator`, with N as the budget. The warm-up is its cells, up and down."""
+
+    @staticmethod
+    def maybenot(
+        machines: Sequence[Machines],
+        limits: Sequence[Sequence[float]],
+        idle_seconds: float,
+        seed: int,
+    ) -> Schedule:
+        """Client and bridge. A side's limits are fractions of padding and blocking; 0 is none."""
 
     @staticmethod
     def cs_buflo(

@@ -27,6 +27,12 @@ impl<W: Workload> Link<W> {
         }
     }
 
+    /// For a defense that counts in whole microseconds. It must [`skip`](Self::skip) for each step.
+    #[cfg(feature = "maybenot")]
+    pub fn slots(&mut self) -> &mut Slots<W> {
+        &mut self.slots
+    }
+
     /// When either side next has a cell, if nothing is sent until then.
     pub fn next_cell(&mut self) -> Option<f64> {
         self.slots.next_cell().map(|(_, time)| time.as_secs_f64())

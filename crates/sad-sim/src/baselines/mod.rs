@@ -3,10 +3,14 @@
 mod cs_buflo;
 mod fixed_rate;
 mod link;
+#[cfg(feature = "maybenot")]
+mod maybenot;
 mod regulator;
 
 pub use cs_buflo::{CsBuflo, CsSender};
 pub use fixed_rate::{FixedRate, Stop};
+#[cfg(feature = "maybenot")]
+pub use maybenot::{MachineError, Machines, Maybenot};
 pub use regulator::{Live, Regulator, WarmUp};
 
 use crate::error::SimError;
@@ -16,12 +20,15 @@ use crate::workload::Workload;
 use link::Link;
 
 /// A defense with its parameters, and with all that it leaves to chance drawn.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Baseline {
     /// CS-BuFLO.
     CsBuflo(CsBuflo),
     /// BuFLO, Tamaraw, or Tamaraw with an idle stop.
     FixedRate(FixedRate),
+    /// Any Maybenot machines.
+    #[cfg(feature = "maybenot")]
+    Maybenot(Maybenot),
     /// RegulaTor.
     Regulator(Regulator),
 }
@@ -32,6 +39,8 @@ impl Baseline {
         match self {
             Self::CsBuflo(defense) => defense.validate(),
             Self::FixedRate(defense) => defense.validate(),
+            #[cfg(feature = "maybenot")]
+            Self::Maybenot(defense) => defense.validate(),
             Self::Regulator(defense) => defense.validate(),
         }
     }
@@ -47,6 +56,8 @@ impl Baseline {
         match self {
             Self::CsBuflo(defense) => defense.run(&mut link, path.round_trip.as_secs_f64())?,
             Self::FixedRate(defense) => defense.run(&mut link, path.round_trip.as_secs_f64())?,
+            #[cfg(feature = "maybenot")]
+            Self::Maybenot(defense) => defense.run(&mut link)?,
             Self::Regulator(defense) => defense.run(&mut link)?,
         }
         link.finish()

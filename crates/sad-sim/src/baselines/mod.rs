@@ -5,12 +5,14 @@ mod fixed_rate;
 mod link;
 #[cfg(feature = "maybenot")]
 mod maybenot;
+mod palette;
 mod regulator;
 
 pub use cs_buflo::{CsBuflo, CsSender};
 pub use fixed_rate::{FixedRate, Stop};
 #[cfg(feature = "maybenot")]
 pub use maybenot::{MachineError, Machines, Maybenot};
+pub use palette::{Palette, PaletteRow};
 pub use regulator::{Live, Regulator, WarmUp};
 
 use crate::error::SimError;
@@ -29,6 +31,8 @@ pub enum Baseline {
     /// Any Maybenot machines.
     #[cfg(feature = "maybenot")]
     Maybenot(Maybenot),
+    /// Palette.
+    Palette(Palette),
     /// RegulaTor.
     Regulator(Regulator),
 }
@@ -41,6 +45,7 @@ impl Baseline {
             Self::FixedRate(defense) => defense.validate(),
             #[cfg(feature = "maybenot")]
             Self::Maybenot(defense) => defense.validate(),
+            Self::Palette(defense) => defense.validate(),
             Self::Regulator(defense) => defense.validate(),
         }
     }
@@ -58,6 +63,7 @@ impl Baseline {
             Self::FixedRate(defense) => defense.run(&mut link, path.round_trip.as_secs_f64())?,
             #[cfg(feature = "maybenot")]
             Self::Maybenot(defense) => defense.run(&mut link)?,
+            Self::Palette(defense) => defense.run(&mut link)?,
             Self::Regulator(defense) => defense.run(&mut link)?,
         }
         link.finish()

@@ -82,7 +82,7 @@ def _ready_made(
 
 def _running(name: str, defenses: Defenses, idle_seconds: float) -> Delaying:
     def draw(rng: np.random.Generator) -> Schedule:
-        machines = defenses.pairs[rng.integers(len(defenses.pairs))]
+        machines = defenses.pairs[int(rng.integers(len(defenses.pairs)))]
         limits = rng.uniform(defenses.least_limits, defenses.most_limits).tolist()
         return Schedule.maybenot(machines, limits, idle_seconds, int(rng.integers(2**63)))
 

@@ -9,7 +9,7 @@ mod palette;
 mod regulator;
 
 pub use cs_buflo::{CsBuflo, CsSender};
-pub use fixed_rate::{FixedRate, Stop};
+pub use fixed_rate::{FixedRate, Stop, Switch};
 #[cfg(feature = "maybenot")]
 pub use maybenot::{MachineError, Machines, Maybenot};
 pub use palette::{Palette, PaletteRow};
@@ -26,7 +26,7 @@ use link::Link;
 pub enum Baseline {
     /// CS-BuFLO.
     CsBuflo(CsBuflo),
-    /// BuFLO, Tamaraw, or Tamaraw with an idle stop.
+    /// BuFLO, Tamaraw or Adaptive Tamaraw, told the end or with an idle stop.
     FixedRate(FixedRate),
     /// Any Maybenot machines.
     #[cfg(feature = "maybenot")]

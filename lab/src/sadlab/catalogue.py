@@ -125,6 +125,10 @@ def find_defense(name: str) -> Contender:
     family, comma, parameters = name.partition(",")
     if family in RIVALS:
         return _contender(name, RIVALS[family], parameters if comma else None)
+    if family == "paper":
+        rates = read_parameters(family, parameters, _paper)
+        title = ", ".join([_NAMED[family].title, *parameters.split(",")])
+        return replace(_NAMED[family], name=name, title=title, defense=_paper(**rates))
     if family in _NAMED:
         raise LabError(f"{family} takes no parameters")
     if name.startswith(MAYBENOT):
@@ -138,6 +142,10 @@ def find_defense(name: str) -> Contender:
         f"no defense is called {family!r}; choose from {', '.join(defense_names())}, "
         f"or give {MAYBENOT}FILE, or your own as MODULE:NAME or FILE.py:NAME"
     )
+
+
+def _paper(injection_rate: float = 0.4, head_rate: float = 1.0) -> Engine:
+    return Engine("paper", injection_rate=injection_rate, head_rate=head_rate)
 
 
 def _contender(name: str, given: object, parameters: str | None) -> Contender:

@@ -72,11 +72,18 @@ PRESETS = {
             unmonitored=3000,
             networks=("df", "awf"),
             input_lengths=(500,),
-            overheads=(0.1, 0.4),
-            grid=(0.1, 0.4, 1.0),
-            live_rates=(0.1, 0.4),
+            # These share their injection rates, each of which is a training.
+            overheads=(0.2, 0.4),
+            grid=(0.2, 0.4, 1.0),
+            live_rates=(0.4,),
             retrained_overheads=(0.4,),
-            defenses=dict.fromkeys(("none", "paper", "front", "paced-standard"), ()),
+            # A defense meets the attackers that do best on it in the standard preset.
+            defenses={
+                "none": ("df", "awf"),
+                "paper": ("df",),
+                "front": ("rf",),
+                "paced-standard": ("outline", "picks"),
+            },
             every_attack=False,
         ),
         Preset(

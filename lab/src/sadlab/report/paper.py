@@ -46,20 +46,13 @@ def input_length(study: Study) -> Section:
     return Section("Accuracy by input length (5.3.1)", [method, table(header, rows)])
 
 
-def best_rates(study: Study, attack: str, overhead: float) -> tuple[float, float]:
-    """The injection and head rate with this product that do best on the validation loads."""
-    victim = study.unaware(attack)
-    pairs = [(rate, overhead / rate) for rate in sorted({overhead, min(2 * overhead, 1.0), 1.0})]
-    return min(pairs, key=lambda pair: victim.against(study.sad(victim, *pair)).validation.accuracy)
-
-
 def success_by_overhead(study: Study) -> Section:
     overheads, rows = study.preset.overheads, []
     figure, row = panels([f"{world.title()} world" for world in study.worlds], BANDWIDTH, SUCCESS)
     for world, axes in zip(study.worlds, row, strict=True):
         for attack in study.preset.networks:
             victim = study.unaware(attack, world)
-            rates = [best_rates(study, attack, overhead) for overhead in overheads]
+            rates = [study.best_rates(attack, overhead) for overhead in overheads]
             shares = [success(victim, study.sad(victim, *pair)) for pair in rates]
             axes.plot(overheads, shares, marker="o", label=TITLES[attack])
             cells = [
@@ -101,7 +94,7 @@ def against_dfd(study: Study) -> Section:
     overheads, rows = study.preset.overheads, []
     for world, axes in zip(study.worlds, row, strict=True):
         victim = study.unaware("df", world)
-        arenas = (study.sad(victim, *best_rates(study, "df", each)) for each in overheads)
+        arenas = (study.sad(victim, *study.best_rates("df", each)) for each in overheads)
         axes.plot(overheads, [success(victim, arena) for arena in arenas], marker="o", label="SAD")
     for label, up in (("DFD, client switch", False), ("DFD, both switches", True)):
         points = []
@@ -154,7 +147,7 @@ def black_box(study: Study) -> Section:
     figure, row = panels([f"Against {TITLES[name]}" for name in networks], BANDWIDTH, SUCCESS)
     for source in networks:
         victim = study.unaware(source)
-        arenas = [study.sad(victim, *best_rates(study, source, each)) for each in overheads]
+        arenas = [study.sad(victim, *study.best_rates(source, each)) for each in overheads]
         for target, axes in zip(networks, row, strict=True):
             shares = [success(study.unaware(target), arena) for arena in arenas]
             style = ":" if source == target else "-"

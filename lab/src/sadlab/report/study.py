@@ -44,6 +44,7 @@ class Study:
     rows: Sequence[Contender] = ()
     attacks: Sequence[Chosen] = ()
     _unaware: dict[tuple[str, str], Attacker] = field(default_factory=dict)
+    _best_rates: dict[tuple[str, float], tuple[float, float]] = field(default_factory=dict)
 
     @property
     def worlds(self) -> tuple[str, ...]:
@@ -81,3 +82,13 @@ class Study:
         """The monitored loads under the paper's offline SAD, trained against `victim`."""
         submodels = training.train(victim, injection_rate, "offline", self.preset.sad_steps)
         return self.arena(Offline(submodels, head_rate))
+
+    def best_rates(self, attack: str, overhead: float) -> tuple[float, float]:
+        """The injection and head rate with this product that do best on the validation loads."""
+        victim, rates = self.unaware(attack), sorted({overhead, min(2 * overhead, 1.0), 1.0})
+        if (attack, overhead) not in self._best_rates:
+            self._best_rates[attack, overhead] = min(
+                ((rate, overhead / rate) for rate in rates),
+                key=lambda pair: victim.against(self.sad(victim, *pair)).validation.accuracy,
+            )
+        return self._best_rates[attack, overhead]

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from sadlab import store
 from sadlab.arena import (
+    DEFAULT_BUDGET,
     FIRST_TRAINING_SEED,
     TEST_SEED,
     VALIDATION_SEED,
@@ -116,7 +117,7 @@ class VisitArena:
             while coming:
                 yield coming.popleft().result()
 
-    def retrain(self, attack: object, budget: Budget) -> Result:
+    def retrain(self, attack: object, budget: Budget = DEFAULT_BUDGET) -> Result:
         """Trains an attack on this defense and tests it. Finished work is reused or resumed."""
         budget = replace(budget, copies=None)
         attack = find_attack(attack, (*VISIT_ATTACKS, *PICKS_ATTACKS))

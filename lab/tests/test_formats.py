@@ -48,7 +48,6 @@ def assert_is_the_sample(traces, timed=True):
         "0\t-1\r\n0.25\t-1\r\n2\t1\r\n",
         "\ufeff0 -1\n  0.25   -1 \n2 \t+1",
         "\n0.0\t-1.0\n\n \t\n2.5e-1\t-1.0\n2.0\t1.0\n\n",
-        "0\t-1500\n0.25\t-888\n2\t52\n",
         '# time direction\n"0"\t"-1"\n"0.25"\t"-1"\n"2"\t"1"\n',
         "1700000000.5\t-1\n1700000000.75\t-1\n1700000002.5\t1\n",
     ],

@@ -53,14 +53,21 @@ def test_a_wrong_file_is_refused_with_its_cause(tmp_path, change, message):
         Traces.load(tmp_path / "set.npz")
 
 
-@pytest.mark.parametrize(("values", "message"), [(10**12, "the limit is"), (10**9, "shorter than")])
-def test_a_claimed_size_is_not_believed(tmp_path, values, message):
+@pytest.mark.parametrize("values", [10**12, 10**9])
+def test_a_claimed_size_is_not_believed(tmp_path, values):
     header = io.BytesIO()
     claim = {"descr": "|i1", "fortran_order": False, "shape": (values,)}
     np.lib.format.write_array_header_1_0(header, claim)
     with zipfile.ZipFile(tmp_path / "set.npz", "w") as archive:
         archive.writestr("direction.npy", header.getvalue())
-    with pytest.raises(TraceError, match=message):
+    with pytest.raises(TraceError, match="shorter than"):
+        Traces.load(tmp_path / "set.npz")
+
+
+def test_a_file_over_the_limit_is_not_loaded_whole(tmp_path, monkeypatch):
+    np.savez(tmp_path / "set.npz", **ARRAYS)
+    monkeypatch.setattr("sadlab.archive.MAX_CELLS", len(ARRAYS["direction"]) - 1)
+    with pytest.raises(TraceError, match=r"`direction`.*the limit is"):
         Traces.load(tmp_path / "set.npz")
 
 

@@ -1,11 +1,11 @@
-"""Opens .npz files without running a pickle or trusting the sizes that they claim."""
+"""Reads and writes .npz files, never running a pickle or trusting the sizes that one claims."""
 
 from __future__ import annotations
 
 import math
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,9 +17,11 @@ from numpy.typing import NDArray
 
 from sadlab.errors import LabError
 
-# In one set, the zero padding of a matrix included. WFlib's largest set has 1.5e9.
+# In memory at once. WFlib's largest set has 1.5e9.
 MAX_CELLS = 2_000_000_000
 MAX_ARRAY_BYTES = 8 * MAX_CELLS
+NUMBERS = "biuf"
+READ_BYTES = 2**22
 
 
 class TraceError(LabError):
@@ -69,27 +71,66 @@ class Archive:
                 first = npy.read_magic(data) == (1, 0)
                 header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
                 member = Member(*header(data), data, self._zip.getinfo(f"{name}.npy").file_size)
-                self._check_size(name, member)
+                claimed = math.prod(member.shape) * member.dtype.itemsize
+                if not member.dtype.hasobject and claimed > member.stored_bytes:
+                    raise ValueError("it is shorter than its header says")
                 yield member
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
             raise TraceError(f"{self.path}: array `{name}` is damaged: {error}") from None
 
-    def array(self, name: str, kinds: str = "biuf") -> NDArray[Any]:
+    def array(self, name: str, kinds: str = NUMBERS) -> NDArray[Any]:
         """A whole array, whose type is of one of NumPy's `kinds`."""
         with self.member(name) as member:
-            if member.dtype.kind not in kinds:
-                raise TraceError(f"{self.path}: array `{name}` holds {member.dtype}, not numbers")
+            self._check(name, member, kinds, math.prod(member.shape))
             member.data.seek(0)
             array: NDArray[Any] = npy.read_array(member.data, allow_pickle=False)
             return array
 
-    def _check_size(self, name: str, member: Member) -> None:
-        values = math.prod(member.shape)
+    def pieces(self, name: str, sizes: Iterable[int]) -> Iterator[NDArray[Any]]:
+        """An array's numbers as they are stored, so many at a time. It may be of any size."""
+        with self.member(name) as member:
+            for size in sizes:
+                self._check(name, member, NUMBERS, size)
+                piece = np.empty(size, member.dtype)
+                room = piece.view(np.uint8).data
+                for at in range(0, len(room), READ_BYTES):
+                    room[at : at + READ_BYTES] = member.data.read(min(READ_BYTES, len(room) - at))
+                yield piece
+
+    def _check(self, name: str, member: Member, kinds: str, values: int) -> None:
+        if member.dtype.kind not in kinds:
+            raise TraceError(f"{self.path}: array `{name}` holds {member.dtype}, not numbers")
         if values > MAX_CELLS:
             raise TraceError(
                 f"{self.path}: array `{name}` has {values:,} values; the limit is {MAX_CELLS:,}"
             )
-        if member.stored_bytes > MAX_ARRAY_BYTES:
+        if values * member.dtype.itemsize > MAX_ARRAY_BYTES:
             raise TraceError(f"{self.path}: array `{name}` is over {MAX_ARRAY_BYTES:,} bytes")
-        if not member.dtype.hasobject and values * member.dtype.itemsize > member.stored_bytes:
-            raise ValueError("it is shorter than its header says")
+
+
+class NewArchive:
+    """A compressed .npz file that is being written."""
+
+    def __init__(self, path: Path) -> None:
+        self._zip = zipfile.ZipFile(path, "x", zipfile.ZIP_DEFLATED, compresslevel=1)
+
+    def __enter__(self) -> NewArchive:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._zip.close()
+
+    def add(self, arrays: Mapping[str, Any]) -> None:
+        for name, array in arrays.items():
+            with self._zip.open(f"{name}.npy", "w", force_zip64=True) as file:
+                npy.write_array(file, np.asarray(array), allow_pickle=False)
+
+    def add_pieces(
+        self, name: str, dtype: str, shape: tuple[int, ...], pieces: Iterable[Any]
+    ) -> None:
+        """Adds an array that is never in memory as a whole."""
+        header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+        with self._zip.open(f"{name}.npy", "w", force_zip64=True) as file:
+            npy.write_array_header_1_0(file, header)
+            for piece in pieces:
+                file.write(np.asarray(piece, dtype).tobytes())

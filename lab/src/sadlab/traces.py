@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +34,8 @@ class Traces:
     offsets: NDArray[np.int64]
     label: NDArray[np.int32]
     real: NDArray[np.bool_] | None = None
+    # By label, for sites that came with a name.
+    names: Mapping[int, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.label)
@@ -64,6 +69,7 @@ class Traces:
             offsets=offsets_of(self.lengths[chosen]),
             label=self.label[chosen],
             real=None if self.real is None else gather(self.real),
+            names=self.names,
         )
 
     @staticmethod
@@ -89,22 +95,8 @@ class Traces:
     def load(path: str | os.PathLike[str]) -> Traces:
         """Reads and checks a trace file. Raises `TraceError` with its name and the cause."""
         with Archive(Path(path)) as archive:
-            if "format" in archive and archive.array("format").tolist() != FORMAT_VERSION:
-                raise TraceError(f"{path}: written by a later release; upgrade the lab")
-            direction, offsets, label = map(archive.array, ("direction", "offsets", "label"))
-            time = archive.array("time") if "time" in archive else None
-            real = archive.array("real") if "real" in archive else None
-        try:
-            traces = Traces(
-                direction=_exactly("direction", direction, np.int8),
-                time=None if time is None else time.astype(np.float32, copy=False),
-                offsets=_exactly("offsets", offsets, np.int64),
-                label=_exactly("label", label, np.int32),
-                real=None if real is None else _exactly("real", real, np.bool_),
-            )
-            traces.check()
-        except TraceError as error:
-            raise TraceError(f"{path}: {error}") from None
+            layout = Layout.of(archive)
+            (traces,) = layout.pieces(archive, [0, len(layout.label)])
         return traces
 
     def save(self, path: str | os.PathLike[str], *, compress: bool = False) -> None:
@@ -114,6 +106,7 @@ class Traces:
             "direction": self.direction.astype(np.int8, copy=False),
             "offsets": self.offsets.astype(np.int64, copy=False),
             "label": self.label.astype(np.int32, copy=False),
+            **name_arrays(self.names),
         }
         if self.time is not None:
             arrays["time"] = self.time.astype(np.float32, copy=False)
@@ -129,44 +122,127 @@ class Traces:
 
     def check(self) -> None:
         """Raises `TraceError` unless the arrays describe a set of loads."""
-        self._check_shapes()
-        self._refuse_cells(np.abs(self.direction) != 1, "its direction is neither +1 nor -1")
-        if (self.label < UNMONITORED).any():
-            raise TraceError(f"label {self.label.min()} is neither a site (0 or more) nor -1")
+        arrays = {"direction": self.direction, "time": self.time, "real": self.real}
+        shapes = {name: array.shape for name, array in arrays.items() if array is not None}
+        _check_layout(self.offsets, self.label, shapes)
+        self._check_cells(0)
+
+    def _check_cells(self, first: int) -> None:
+        """`first` is the first trace's number in its file."""
+
+        def refuse(wrong: NDArray[np.bool_], cause: str) -> None:
+            if wrong.any():
+                cell = int(np.argmax(wrong))
+                trace = int(np.searchsorted(self.offsets, cell, side="right")) - 1
+                raise TraceError(
+                    f"trace {first + trace}, cell {cell - self.offsets[trace]}: {cause}"
+                )
+
+        refuse(np.abs(self.direction) != 1, "its direction is neither +1 nor -1")
         if self.time is not None:
-            self._refuse_cells(~np.isfinite(self.time), "its time is not a finite number")
+            refuse(~np.isfinite(self.time), "its time is not a finite number")
             backwards = np.zeros(len(self.time), np.bool_)
             np.less(self.time[1:], self.time[:-1], out=backwards[1:])
             backwards[self.offsets[:-1]] = False
-            self._refuse_cells(backwards, "its time is earlier than the cell before it")
+            refuse(backwards, "its time is earlier than the cell before it")
 
-    def _check_shapes(self) -> None:
-        cells, loads = self.direction.size, self.label.size
-        if loads == 0:
-            raise TraceError("it holds no traces")
-        for name, array, size in (
-            ("direction", self.direction, cells),
-            ("time", self.time, cells),
-            ("real", self.real, cells),
-            ("label", self.label, loads),
-            ("offsets", self.offsets, loads + 1),
-        ):
-            if array is not None and array.shape != (size,):
-                raise TraceError(
-                    f"`{name}` has shape {array.shape}, but {loads} traces "
-                    f"with {cells} cells in all need ({size},)"
+
+@dataclass(frozen=True)
+class Layout:
+    """All of a trace file but its cells."""
+
+    offsets: NDArray[np.int64]
+    label: NDArray[np.int32]
+    names: Mapping[int, str]
+
+    @staticmethod
+    def of(archive: Archive) -> Layout:
+        if "format" in archive and archive.array("format").tolist() != FORMAT_VERSION:
+            raise TraceError(f"{archive.path}: written by a later release; upgrade the lab")
+        shapes = {}
+        for name in _cell_arrays(archive):
+            with archive.member(name) as member:
+                shapes[name] = member.shape
+        offsets, label = archive.array("offsets"), archive.array("label")
+        with _naming(archive.path):
+            offsets, label = (
+                _exactly("offsets", offsets, np.int64),
+                _exactly("label", label, np.int32),
+            )
+            _check_layout(offsets, label, shapes)
+        return Layout(offsets, label, names_in(archive))
+
+    def pieces(self, archive: Archive, bounds: Sequence[int]) -> Iterator[Traces]:
+        """The traces from each of `bounds`, which begin at 0, to the next."""
+        sizes = np.diff(self.offsets[list(bounds)]).tolist()
+        arrays = {name: archive.pieces(name, sizes) for name in _cell_arrays(archive)}
+        for first, end in pairwise(bounds):
+            cells = {name: next(pieces) for name, pieces in arrays.items()}
+            with _naming(archive.path):
+                traces = Traces(
+                    direction=_exactly("direction", cells["direction"], np.int8),
+                    time=cells["time"].astype(np.float32, copy=False) if "time" in cells else None,
+                    offsets=self.offsets[first : end + 1] - self.offsets[first],
+                    label=self.label[first:end],
+                    real=_exactly("real", cells["real"], np.bool_) if "real" in cells else None,
+                    names=self.names,
                 )
-        if self.offsets[0] != 0 or self.offsets[-1] != cells:
-            raise TraceError(f"`offsets` must run from 0 to the number of cells, {cells}")
-        empty = self.offsets[1:] <= self.offsets[:-1]
-        if empty.any():
-            raise TraceError(f"trace {np.argmax(empty)} has no cells: `offsets` must rise")
+                traces._check_cells(first)
+            yield traces
 
-    def _refuse_cells(self, wrong: NDArray[np.bool_], cause: str) -> None:
-        if wrong.any():
-            cell = int(np.argmax(wrong))
-            trace = int(np.searchsorted(self.offsets, cell, side="right")) - 1
-            raise TraceError(f"trace {trace}, cell {cell - self.offsets[trace]}: {cause}")
+
+def name_arrays(names: Mapping[int, str]) -> dict[str, NDArray[Any]]:
+    """How a file holds its sites' names."""
+    if not names:
+        return {}
+    return {"site_label": np.array(list(names), np.int32), "site_name": np.array([*names.values()])}
+
+
+def names_in(archive: Archive) -> dict[int, str]:
+    if "site_label" not in archive or "site_name" not in archive:
+        return {}
+    labels, names = archive.array("site_label", "iu"), archive.array("site_name", "U")
+    if labels.ndim != 1 or labels.shape != names.shape:
+        raise TraceError(f"{archive.path}: `site_label` and `site_name` must pair up")
+    return dict(zip(labels.tolist(), names.tolist(), strict=True))
+
+
+def _cell_arrays(archive: Archive) -> list[str]:
+    return ["direction", *(name for name in ("time", "real") if name in archive)]
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except TraceError as error:
+        raise TraceError(f"{path}: {error}") from None
+
+
+def _check_layout(
+    offsets: NDArray[np.int64], label: NDArray[np.int32], shapes: Mapping[str, tuple[int, ...]]
+) -> None:
+    """`shapes` are those of the arrays with a value for each cell."""
+    cells, loads = math.prod(shapes["direction"]), label.size
+    if loads == 0:
+        raise TraceError("it holds no traces")
+    for name, shape, size in (
+        *((name, shape, cells) for name, shape in shapes.items()),
+        ("label", label.shape, loads),
+        ("offsets", offsets.shape, loads + 1),
+    ):
+        if shape != (size,):
+            raise TraceError(
+                f"`{name}` has shape {shape}, but {loads} traces "
+                f"with {cells} cells in all need ({size},)"
+            )
+    if offsets[0] != 0 or offsets[-1] != cells:
+        raise TraceError(f"`offsets` must run from 0 to the number of cells, {cells}")
+    empty = offsets[1:] <= offsets[:-1]
+    if empty.any():
+        raise TraceError(f"trace {np.argmax(empty)} has no cells: `offsets` must rise")
+    if (label < UNMONITORED).any():
+        raise TraceError(f"label {label.min()} is neither a site (0 or more) nor -1")
 
 
 def offsets_of(lengths: ArrayLike) -> NDArray[np.int64]:

@@ -6,27 +6,27 @@ from pathlib import Path
 
 import numpy as np
 
-from sadlab import formats
+from sadlab.commands.inputs import add_reading, select_loads, show_names
 from sadlab.errors import LabError
-from sadlab.formats import wang, wflib
-from sadlab.traces import UNMONITORED, Traces
+from sadlab.formats import sad, wang, wflib, within_memory
+from sadlab.formats.labels import without_gaps
+from sadlab.formats.source import Sites
+from sadlab.formats.spool import Spool
+from sadlab.traces import UNMONITORED
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", type=Path, metavar="IN", help="a trace file or folder")
+    parser.add_argument(
+        "traces", type=Path, nargs="+", metavar="IN", help="trace files or folders, read as one set"
+    )
     parser.add_argument("target", type=Path, metavar="OUT", help="a new file or folder")
     parser.add_argument(
         "--to", choices=("sad", "wflib", "wang"), default="sad", help="default: sad, our own .npz"
     )
     parser.add_argument(
-        "--unmonitored",
-        type=_unmonitored,
-        metavar="LABEL|all|none",
-        help="which of IN's loads are unmonitored, if its format does not say",
-    )
-    parser.add_argument(
         "--length", type=int, metavar="CELLS", help="for wflib: cut or pad rows to this length"
     )
+    add_reading(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -40,34 +40,32 @@ def run(args: argparse.Namespace) -> None:
     if args.length is not None and (args.to != "wflib" or args.length < 1):
         raise LabError("--length takes a number above 0, and goes with --to wflib")
 
-    traces = formats.read(args.source, args.unmonitored)
     # OUT appears whole or not at all: half a folder would pass for a smaller set.
-    with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
-        partial = Path(scratch, target.name)
+    with (
+        within_memory(args.traces),
+        tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch,
+    ):
+        selection = select_loads(args)
+        sites = selection.sites if args.to == "sad" else without_gaps(selection.sites)
+        spool = Spool(selection.loads(), Path(scratch))
+        partial = Path(scratch, "partial")
         if args.to == "wang":
-            wang.write(traces, partial)
+            wang.write(spool, sites, partial)
         elif args.to == "wflib":
-            wflib.write(traces, partial, args.length)
+            wflib.write(spool, sites, partial, args.length)
         else:
-            traces.save(partial, compress=True)
+            sad.write(spool, sites, partial)
         partial.rename(target)
-    print(f"{target}: {_describe(traces)}")
+    show_names(sites)
+    print(f"{target}: {_describe(spool, sites)}")
     if args.length is not None:
-        print(f"{np.count_nonzero(traces.lengths > args.length)} loads were cut by --length")
+        print(f"{sum(length > args.length for length in spool.lengths)} loads were cut by --length")
 
 
-def _unmonitored(text: str) -> int | str:
-    if text in ("all", "none"):
-        return text
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError("give a label's number, all or none")
-    return int(text)
-
-
-def _describe(traces: Traces) -> str:
-    monitored = traces.label[traces.label != UNMONITORED]
+def _describe(spool: Spool, sites: Sites) -> str:
+    monitored = sites.label[sites.label != UNMONITORED]
     return (
         f"{len(monitored)} loads of {len(np.unique(monitored))} sites and "
-        f"{len(traces) - len(monitored)} unmonitored, {len(traces.direction)} cells, "
-        f"{'without' if traces.time is None else 'with'} times"
+        f"{len(sites.label) - len(monitored)} unmonitored, {sum(spool.lengths)} cells, "
+        f"{'with' if spool.timed else 'without'} times"
     )

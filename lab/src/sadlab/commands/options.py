@@ -7,11 +7,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from sadlab.commands.inputs import add_reading, select_loads, show_names
 from sadlab.engine import Engine
 from sadlab.errors import LabError
-from sadlab.formats import read
+from sadlab.formats import within_memory
 from sadlab.presets import PRESETS
-from sadlab.traces import UNMONITORED, Traces
+from sadlab.traces import MAX_CELLS, UNMONITORED, Traces
 
 AnyDefense = TypeVar("AnyDefense")
 
@@ -20,6 +21,7 @@ def add_common(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "traces", type=Path, nargs="+", help="trace files or folders, read as one set"
     )
+    add_reading(parser)
     add_effort(parser)
 
 
@@ -49,14 +51,18 @@ def with_models(defense: AnyDefense, args: argparse.Namespace) -> AnyDefense | E
 
 def read_worlds(args: argparse.Namespace) -> tuple[Traces, Traces | None]:
     """The monitored loads alone, and with the unmonitored ones if there are any."""
-    traces = Traces.concatenate([read(path) for path in args.traces])
-    monitored = np.flatnonzero(traces.label != UNMONITORED)
-    if len(np.unique(traces.label[monitored])) < 2:
-        raise LabError("the traces hold fewer than two monitored sites; add a closed-world set")
-    others = np.flatnonzero(traces.label == UNMONITORED)
-    if len(others) == 0:
-        return traces, None
-    # Evenly spread, since lists of unmonitored pages are sorted by popularity.
-    count = min(len(others), PRESETS[args.preset].unmonitored or len(others))
-    others = others[np.arange(count) * len(others) // count]
-    return traces.select(monitored), traces.select(np.concatenate([monitored, others]))
+    preset = PRESETS[args.preset]
+    with within_memory(args.traces):
+        selection = select_loads(args).thinned(None, preset.unmonitored)
+        if len(np.setdiff1d(selection.sites.label, UNMONITORED)) < 2:
+            raise LabError("the traces hold fewer than two monitored sites; add a closed-world set")
+        if selection.cells > MAX_CELLS and args.loads_per_site is None:
+            # Training holds several copies, and slim attacks are for small machines.
+            slim = preset.budget.size == "slim"
+            selection = selection.thinned_to(MAX_CELLS // 8 if slim else MAX_CELLS)
+        traces = selection.gather()
+        show_names(selection.sites)
+        monitored = traces.label != UNMONITORED
+        if monitored.all():
+            return traces, None
+        return traces.select(monitored), traces.select(np.argsort(~monitored, kind="stable"))

@@ -1,17 +1,61 @@
 """What the formats with one zero-padded row per load share."""
 
+import math
 from collections.abc import Iterable, Iterator
+from itertools import chain, compress, islice, repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sadlab.archive import Archive
-from sadlab.formats import pickles
+from sadlab.formats import cells, pickles
+from sadlab.formats.labels import parse_labels
+from sadlab.formats.source import Load, Reading, Source
 from sadlab.traces import MAX_LOAD_CELLS, TraceError
 
+# These tell whether a matrix holds times.
+SAMPLE_ROWS = 64
+# More zeros than this at a row's start are padding.
+MAX_CELLS_AT_ZERO = 500
 
-def whole_array(archive: Archive, name: str) -> NDArray[Any]:
+
+def source(archive: Archive, rows: str, labels: str, reading: Reading) -> Source:
+    """From the names of two arrays. The rows are read one at a time, however many there are."""
+    path = archive.path
+    with archive.member(rows) as member:
+        shape, whole = member.shape, member.fortran_order or member.dtype.hasobject
+        if len(shape) < (1 if member.dtype.hasobject else 2):
+            raise TraceError(f"{path}: `{rows}` must have one row per trace")
+    width = math.prod(shape[1:])
+    if width > MAX_LOAD_CELLS:
+        raise TraceError(f"{path}: rows are over the limit of {MAX_LOAD_CELLS:,} cells")
+
+    def read(wanted: NDArray[np.bool_]) -> Iterator[Load]:
+        with Archive(path) as again:
+            pieces = again.pieces(rows, repeat(width, shape[0]))
+            each = (
+                _whole_array(again, rows) if whole else (row.reshape(shape[1:]) for row in pieces)
+            )
+            yield from loads(each, wanted, reading, f"{path}, `{rows}`")
+
+    sites = parse_labels(_whole_array(archive, labels), shape[0], f"{path}, `{labels}`")
+    return Source(path, sites, read, marks_unmonitored=False, cells=shape[0] * width)
+
+
+def loads(
+    rows: Iterable[Any], wanted: NDArray[np.bool_], reading: Reading, where: str
+) -> Iterator[Load]:
+    """From rows of directions, of signed sizes, or of direction times seconds."""
+    places = ((f"{where}, row {at}", row) for at, row in compress(enumerate(rows), wanted))
+    unpadded = ((place, _unpadded(row, place)) for place, row in places)
+    sample = list(islice(unpadded, SAMPLE_ROWS))
+    timed = _hold_times([np.abs(row.astype(np.float64)) for _, row in sample])
+    for place, row in chain(sample, unpadded):
+        yield _timed(row, place) if timed else _untimed(row, reading, place)
+
+
+def _whole_array(archive: Archive, name: str) -> NDArray[Any]:
     """An array of numbers, text or objects. NumPy stores the last kind as a pickle."""
     with archive.member(name) as member:
         if member.dtype.hasobject:
@@ -19,50 +63,56 @@ def whole_array(archive: Archive, name: str) -> NDArray[Any]:
     return archive.array(name, kinds="biufSU")
 
 
-def rows_of(archive: Archive, name: str) -> Iterator[Any]:
-    """A matrix's rows, read one at a time so that its padding is never all in memory."""
-    with archive.member(name) as member:
-        if len(member.shape) < (1 if member.dtype.hasobject else 2):
-            raise TraceError(f"{archive.path}: `{name}` must have one row per trace")
-        if member.fortran_order or member.dtype.hasobject:
-            yield from whole_array(archive, name)
-            return
-        width = int(np.prod(member.shape[1:]))
-        if width > MAX_LOAD_CELLS:
-            raise TraceError(f"{archive.path}: rows are over the limit of {MAX_LOAD_CELLS:,} cells")
-        for _ in range(member.shape[0]):
-            row = np.frombuffer(member.data.read(width * member.dtype.itemsize), member.dtype)
-            yield row.reshape(member.shape[1:])
-
-
-def unpadded(
-    rows: Iterable[Any], where: str, *, timed: bool = False
-) -> Iterator[NDArray[np.float64]]:
-    """Each row's cells, without the zeros at its end."""
-    for index, row in enumerate(rows):
-        try:
-            yield _cells(row, timed)
-        except ValueError as error:
-            raise TraceError(f"{where}, row {index}: {error}") from None
-
-
-def _cells(row: object, timed: bool) -> NDArray[np.float64]:
-    if isinstance(row, list | tuple):
-        row = np.fromiter((pickles.number(value) for value in row), np.float64, len(row))
+def _unpadded(row: object, where: str) -> NDArray[Any]:
+    if isinstance(row, list | tuple) and all(map(pickles.is_number, row)):
+        row = np.array(row, np.float64)
     if not isinstance(row, np.ndarray) or row.dtype.kind not in "if" or row.squeeze().ndim > 1:
-        raise ValueError("expected one row of signed numbers")
+        raise TraceError(f"{where}: expected one row of signed numbers")
     values = row.ravel()
-    filled = np.flatnonzero(values)
-    if not len(filled):
-        raise ValueError("the trace has no cells; remove it")
-    cells = values[: filled[-1] + 1].astype(np.float64)
-    if timed and cells[0] == 0 and row.dtype.kind == "f" and (np.abs(cells[1:]) != 1).any():
-        # Direction times 0 s is a signed zero, which still tells the direction.
-        cells[0] = np.copysign(np.finfo(np.float64).tiny, cells[0])
-    if not np.isfinite(cells).all():
-        raise ValueError(f"column {np.argmin(np.isfinite(cells))} is not a finite number")
-    if not cells.all():
-        raise ValueError(
-            f"column {np.argmin(cells != 0)} is 0, which ends a trace, but cells follow"
+    length = (values != 0).tobytes().rfind(1) + 1
+    if not length:
+        raise TraceError(f"{where}: the trace has no cells; remove it")
+    if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+        raise TraceError(f"{where}: column {np.argmin(finite)} is not a finite number")
+    return values[:length]
+
+
+def _hold_times(sizes: list[NDArray[np.float64]]) -> bool:
+    """Times have fractions, or else rise as no packets' sizes would."""
+    if any((size != np.rint(size)).any() for size in sizes):
+        return True
+    return all((np.diff(size) >= 0).all() for size in sizes) and any(
+        not cells.holds_directions(size)
+        and len(np.unique(size)) > (1 if size[0] < min(cells.BARE_ACK_BYTES) else 8)
+        for size in sizes
+    )
+
+
+def _timed(row: NDArray[Any], where: str) -> Load:
+    time = np.abs(row.astype(np.float64))
+    backwards = np.diff(time, prepend=0) < 0
+    if backwards.any():
+        raise TraceError(
+            f"{where}: the time in column {np.argmax(backwards)} is earlier than the one before; "
+            "values must be directions, signed sizes, or direction times seconds"
         )
-    return cells
+    # Direction times 0 s is a signed zero, which still tells the direction.
+    at_zero = np.count_nonzero(time == 0)
+    if at_zero and row.dtype.kind != "f":
+        raise TraceError(f"{where}: column 0 is an integer 0, which has no direction; store floats")
+    if at_zero > MAX_CELLS_AT_ZERO:
+        raise TraceError(f"{where}: it begins with {at_zero} zeros; pad rows at their end")
+    return cells.one_each(row, time)
+
+
+def _untimed(row: NDArray[Any], reading: Reading, where: str) -> Load:
+    if row.dtype.kind == "f" and (fraction := row != np.rint(row)).any():
+        raise TraceError(
+            f"{where}: column {np.argmax(fraction)} is a fraction, but the first rows have no times"
+        )
+    # Among sizes, a zero is a packet with no data.
+    if not row.all() and cells.holds_directions(np.abs(row)):
+        raise TraceError(
+            f"{where}: column {np.argmin(row != 0)} is 0, which ends a trace, but cells follow"
+        )
+    return cells.from_values(row, None, reading, where)

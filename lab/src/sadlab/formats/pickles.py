@@ -38,11 +38,9 @@ def load(file: IO[bytes], size: int, where: str) -> NDArray[Any]:
     return array
 
 
-def number(value: object) -> float:
-    """An item of a pickled row."""
-    if not isinstance(value, int | float) or abs(value) > 2**63:
-        raise ValueError("expected one row of signed numbers")
-    return float(value)
+def is_number(value: object) -> bool:
+    """For an item of a pickled row."""
+    return isinstance(value, float) or (isinstance(value, int) and abs(value) <= 2**63)
 
 
 class _Refused(Exception):

@@ -1,40 +1,39 @@
 """What the formats with one text file per load share."""
 
-import logging
 import reprlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
+from sadlab.formats.files import content_of
 from sadlab.traces import TraceError
 
 MAX_FILE_BYTES = 64 * 2**20
-MAX_FAULTS_SHOWN = 10
 # As numpy.savetxt begins one. A bare # could be a spreadsheet's error in place of a time.
 HEADER = "# "
 
-Load = TypeVar("Load")
-log = logging.getLogger(__name__)
-
 
 class Table:
-    """The lines of one file that are neither blank nor a header, each a time and a value."""
+    """The lines of one file that are neither blank nor a header, each a time and a value.
+
+    With `commas` a size may follow, which is NaN where it does not.
+    """
 
     def __init__(self, path: Path, value_type: str, layout: str, *, commas: bool = False) -> None:
         self._path = path
         self._lines = _read_lines(path)
-        columns = np.dtype([("time", "f8"), ("value", value_type)])
+        columns = [("time", "f8"), ("value", value_type)]
 
         def parse(lines: list[str]) -> NDArray[Any]:
             if not commas:
                 return np.loadtxt(lines, columns, comments=None, quotechar='"', ndmin=1)
-            spaced = (line.replace(",", " ").replace(";", " ") for line in lines)
+            spaced = (line.replace(",", " ").replace(";", " ") + " nan" for line in lines)
+            sized = [*columns, ("size", "f8")]
             return np.loadtxt(
-                spaced, columns, comments=None, quotechar='"', usecols=(0, 1), ndmin=1
+                spaced, sized, comments=None, quotechar='"', usecols=(0, 1, 2), ndmin=1
             )
 
         filler = " \t,;" if commas else " \t"
@@ -52,6 +51,7 @@ class Table:
             raise self._fault(_first_unreadable(rows, parse), f"expected {layout}") from None
         self.time: NDArray[np.float64] = table["time"]
         self.value: NDArray[Any] = table["value"]
+        self.size: NDArray[np.float64] = table["size"] if commas else np.empty(0)
         self.refuse(~np.isfinite(self.time), "the time is not a finite number")
         self.refuse(
             np.diff(self.time, prepend=-np.inf) < 0,
@@ -69,10 +69,8 @@ class Table:
 
 
 def _read_lines(path: Path) -> list[str]:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise TraceError(f"{path}: over the limit of {MAX_FILE_BYTES >> 20} MiB for one load")
     try:
-        return path.read_text(encoding="utf-8-sig").split("\n")
+        return content_of(path, MAX_FILE_BYTES).decode("utf-8-sig").splitlines()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise TraceError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8") from None
@@ -88,29 +86,3 @@ def _first_unreadable(rows: list[str], parse: Callable[[list[str]], object]) -> 
         except ValueError:
             high = middle
     return low
-
-
-def each_file(paths: Sequence[Path], read_load: Callable[[Path], Load]) -> Iterator[Load]:
-    """Every file's load. Broken files are reported together, so that one pass can mend them."""
-    faults: list[str] = []
-    for path in tqdm(paths, "reading", unit="file", disable=None, leave=False):
-        try:
-            load = read_load(path)
-        except TraceError as error:
-            faults.append(str(error))
-        except OSError as error:
-            faults.append(f"{path}: {error.strerror}")
-        else:
-            yield load
-        if len(faults) == MAX_FAULTS_SHOWN:
-            faults.append(f"stopped after {MAX_FAULTS_SHOWN} broken files")
-            break
-    if faults:
-        raise TraceError("\n".join(faults))
-
-
-def note_strays(folder: Path, strays: Sequence[Path]) -> None:
-    """Names what was left out, in case it is a misnamed trace."""
-    if strays:
-        names = reprlib.repr(sorted(str(path.relative_to(folder)) for path in strays))
-        log.warning("%s: left out %d not named like a trace: %s", folder, len(strays), names)

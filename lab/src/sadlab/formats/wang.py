@@ -1,81 +1,38 @@
 """Wang-style text: one file per load, with lines of seconds and a signed value."""
 
-import re
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
-from sadlab.formats.builder import Builder
-from sadlab.formats.labels import without_gaps
-from sadlab.formats.text import Table, each_file, note_strays
-from sadlab.traces import UNMONITORED, TraceError, Traces
+from sadlab.formats import cells
+from sadlab.formats.source import Load, Reading, Sites
+from sadlab.formats.spool import Spool
+from sadlab.formats.text import Table
+from sadlab.traces import UNMONITORED, TraceError
 
 NAME = "Wang-style text"
-FILE_NAME = re.compile(r"(?:([0-9]{1,9})-)?([0-9]+)(?:\.cell)?", re.IGNORECASE)
-# How several published simulators write a dummy.
-DUMMY_VALUE = 888
 
 
-def recognises(folder: Path) -> bool:
-    return any(FILE_NAME.fullmatch(path.name) and path.is_file() for path in folder.iterdir())
-
-
-def read(folder: Path) -> Traces:
-    files = _list_files(folder)
-    order = sorted(files, key=lambda load: (load[0] == UNMONITORED, load))
-    builder = Builder(folder)
-    values_are_sizes = False
-    has_plain_cells = False
-    for table in each_file([files[load] for load in order], _read_load):
-        size = np.abs(table.value)
-        real = size != DUMMY_VALUE
-        values_are_sizes |= bool((size[real] != 1).any())
-        has_plain_cells |= bool(real.any())
-        builder.add(table.value, table.time, real)
-    traces = builder.finish([site for site, _ in order])
-    # Among packet sizes, 888 is one more size.
-    return traces if has_plain_cells and not values_are_sizes else replace(traces, real=None)
-
-
-def _list_files(folder: Path) -> dict[tuple[int, int], Path]:
-    files: dict[tuple[int, int], Path] = {}
-    strays = []
-    for path in sorted(folder.iterdir()):
-        name = FILE_NAME.fullmatch(path.name)
-        if name is None or path.is_dir():
-            strays.append(path)
-            continue
-        load = int(name[1] or UNMONITORED), int(name[2])
-        if load in files:
-            raise TraceError(f"{files[load]} and {path} name the same load; remove one")
-        files[load] = path
-    note_strays(folder, strays)
-    return files
-
-
-def _read_load(path: Path) -> Table:
+def read_load(path: Path, reading: Reading) -> Load:
     table = Table(path, "f8", "two numbers, such as 0.25 and -1, between spaces or tabs")
     value = table.value
-    table.refuse(
-        ~np.isfinite(value) | (value == 0) | (value != np.rint(value)),
-        "the second number must be a direction or a signed size: whole, and not 0",
-    )
-    return table
+    wrong = ~np.isfinite(value) | (value != np.rint(value))
+    if not value.all() and cells.holds_directions(np.abs(value)):
+        wrong |= value == 0
+    table.refuse(wrong, "the second number must be +1, -1 or a signed size in whole bytes")
+    return cells.from_values(value, table.time, reading, path)
 
 
-def write(traces: Traces, folder: Path) -> None:
+def write(spool: Spool, sites: Sites, folder: Path) -> None:
     """Writes what an observer sees: dummies are not marked."""
-    time = traces.require_time(NAME)
     folder.mkdir()
     written: Counter[int] = Counter()
-    sites = without_gaps(traces.label).tolist()
-    for index, site in enumerate(tqdm(sites, "writing", unit="file", disable=None, leave=False)):
+    for site, load in zip(sites.label.tolist(), spool, strict=True):
+        if load.time is None:
+            raise TraceError(f"{NAME} needs cell times, and this set has directions only")
         name = f"{written[site]}" if site == UNMONITORED else f"{site}-{written[site]}"
         written[site] += 1
-        span = traces.span(index)
-        cells = zip(time[span].tolist(), traces.direction[span].tolist(), strict=True)
-        lines = "".join(f"{seconds:.6f}\t{direction}\n" for seconds, direction in cells)
+        rows = zip(load.time.tolist(), load.direction.tolist(), strict=True)
+        lines = "".join(f"{seconds:.6f}\t{direction}\n" for seconds, direction in rows)
         (folder / f"{name}.cell").write_text(lines, newline="\n")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sadlab.cli import main
-from sadlab.formats import read, text
+from sadlab.formats import Reading, read, text
 from sadlab.traces import TraceError, Traces
 
 WANG = {"0-0": "0\t1\n0.5\t-1\n", "0-1": "0\t-1\n0.25\t-1\n2\t1\n", "1-0": "0\t1\n1\t1\n"}
@@ -58,8 +58,9 @@ def test_wang_text_reads_the_same_however_it_was_saved(tmp_path, content):
 
 def test_stray_files_are_left_out_and_named(tmp_path, caplog):
     strays = {".DS_Store": b"\0\xff", "._0-0": b"\0", "0-0~": "x", "README.md": "x", "7/a": "x"}
+    strays["notes-2.txt"] = "x"
     assert_is_the_sample(read(folder_of(tmp_path, WANG | strays)))
-    assert "left out 5" in caplog.text and "README.md" in caplog.text
+    assert "left out 6" in caplog.text and "README.md" in caplog.text
 
 
 def test_wang_names_give_labels_in_numeric_order(tmp_path):
@@ -108,6 +109,7 @@ def test_an_oversized_file_is_refused_unread(tmp_path):
     [
         ({"README": ""}, "no traces here"),
         (WANG | {"0-0.cell": "0 1"}, "name the same load"),
+        ({"a/1.csv": "0,1", "a/1.cell": "0 1"}, "name the same load"),
         (WANG | {"0/0.log": "0,s"}, "both Wang-style text and Maybenot logs"),
         ({"0/0.log": "0,s\n5,sent\n"}, "0.log, line 2: the event must be"),
         ({"0/0.log": "0,s\n0.5,r\n"}, "line 2: the time must be whole nanoseconds"),
@@ -223,6 +225,9 @@ def test_wflib_with_directions_only(tmp_path):
         ([[1, 1], [0, 0]], [0, 0], "row 1: the trace has no cells"),
         ([[1, np.inf]], [0], "row 0: column 1 is not a finite"),
         ([[2, -1.5]], [0], "row 0: the time in column 1 is earlier"),
+        ([[0, 2, -3]], [0], "row 0: column 0 is an integer 0"),
+        ([[0] * 600 + [0.5]], [0], "row 0: it begins with 600 zeros"),
+        ([[1]] * 70 + [[0.5]], [0] * 71, "row 70: column 0 is a fraction"),
         ([[1, 1]], [[0, 1]], "multi-tab"),
         ([[1, 1]], [0, 1], "2 labels for 1 traces"),
         ([[1, 1]], [0.5], "row 0: 0.5 is neither"),
@@ -270,3 +275,138 @@ def test_a_refused_conversion_changes_nothing(tmp_path, capsys):
     assert list(tmp_path.iterdir()) == [source]
     assert main(["convert", str(source), str(tmp_path / "out.npz")]) == 0
     assert_is_the_sample(Traces.load(tmp_path / "out.npz"), timed=False)
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_cells_that_tie_at_time_zero_keep_their_directions(tmp_path, kind):
+    x = np.array([[0.0, 0.0, -0.31, 0.35, 0], [-0.0, 0.0, -0.0, 1, 0], [0.0, -1, 0, 0, 0]], kind)
+    for path in (
+        npz_of(tmp_path, X=x, y=LABELS),
+        pickles_of(tmp_path, x.tolist()),
+    ):
+        traces = read(path)
+        assert traces.direction.tolist() == [1, 1, -1, 1, -1, 1, -1, 1, 1, -1]
+        assert traces.time == pytest.approx([0, 0, 0.31, 0.35, 0, 0, 0, 1, 0, 1])
+
+
+def test_whole_seconds_are_not_taken_for_sizes(tmp_path):
+    traces = read(npz_of(tmp_path, X=[[0.0, -2, 7], [1, 1, 0]], y=[0, 1]))
+    assert traces.direction.tolist() == [1, -1, 1, 1, 1]
+    assert traces.time.tolist() == [0, 2, 7, 0, 0]
+
+
+def sized(root, form, sizes):
+    """One load of packets that are a second apart."""
+    rows, padded = list(enumerate(sizes)), np.array([[*sizes, 0]])
+    if form == "wflib":
+        return npz_of(root, X=padded.astype(float), y=[0])
+    if form == "awf":
+        return npz_of(root, data=padded.astype(np.int16), labels=["a"])
+    if form == "df":
+        return pickles_of(root, padded, [0])
+    lines = {
+        "0-0": [f"{at}\t{size}" for at, size in rows],
+        "0/0.log": [f"{at * 10**9},{'s' if size > 0 else 'r'},{abs(size)}" for at, size in rows],
+        "0/0.csv": ["time,size", *(f"{at},{size}" for at, size in rows)],
+    }
+    return folder_of(root, {form: "\n".join(lines[form])})
+
+
+@pytest.mark.parametrize("form", ["0-0", "0/0.log", "0/0.csv", "wflib", "awf", "df"])
+@pytest.mark.parametrize(
+    ("sizes", "cells"),
+    [
+        ([543, -1448], [1, -3]),
+        ([543, -1448, -1448, -1448, 888, -796], [1, -3, -3, -2, 2, -2]),
+        ([200, -200, 200, -200, 0, 200, -200, 200], [0, 0, 1, -1, 0, 0, 0, 1]),
+        ([543, -543] * 20, [1, -1] * 20),
+        ([566, -52, -1080, 52] * 12, [1, 0, -2, 0] * 12),
+    ],
+    ids=["rising", "carried, and 888 is a size", "small", "lone cells", "with headers"],
+)
+def test_packets_become_cells_in_every_format(tmp_path, form, sizes, cells):
+    traces = read(sized(tmp_path, form, sizes))
+    assert traces.direction.tolist() == np.sign(cells).repeat(np.abs(cells)).tolist()
+    assert traces.real is None
+    if "0" in form:
+        time = np.arange(len(cells)).repeat(np.abs(cells))
+        assert traces.time.tolist() == (time - time[0]).tolist()
+    else:
+        assert traces.time is None
+
+
+def test_the_user_can_say_what_a_size_holds(tmp_path, caplog):
+    path = sized(tmp_path, "0-0", [1100, -2100, *[52] * 3])
+    assert len(read(path).direction) == 6 and "took 52 bytes of headers" in caplog.text
+    assert len(read(path, reading=Reading(header_bytes=100, cell_bytes=100)).direction) == 30
+
+
+def test_maybenot_padding_is_carried_apart_from_data(tmp_path):
+    traces = read(folder_of(tmp_path, {"0/0.log": "0,r,700\n1,rp,1400\n2,r,328\n3,rp,142"}))
+    assert traces.real.tolist() == [True, False, False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "message"),
+    [([1, -1] * 9 + [999], "neither directions nor"), ([3, -9], "no cell"), ([2**40], "over 20")],
+)
+def test_values_that_are_no_sizes_are_refused(tmp_path, sizes, message):
+    with pytest.raises(TraceError, match=f"0-0: .*{message}"):
+        read(sized(tmp_path, "0-0", sizes))
+
+
+def loads_named(root, names):
+    """The load of each name has as many cells as its place in the list."""
+    line = {".log": "0,s\n", ".csv": "0,1\n"}
+    files = {name: line.get(name[-4:], "0 1\n") * at for at, name in enumerate(names, start=1)}
+    return folder_of(root, files)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["a.com/visit-9.csv", "a.com/visit-10.csv", "b.org/x.csv", "unmonitored/1.csv"],
+        ["a.com/9", "a.com/10.txt", "b.org/0.cell", "Unmonitored/0.log"],
+        ["a.com-9", "a.com-10", "b.org-0", "0"],
+        ["a.com_9.csv", "a.com_10.csv", "b.org_0.csv", "7.csv"],
+    ],
+)
+def test_sites_are_named_by_folder_or_file(tmp_path, names):
+    traces = read(loads_named(tmp_path, [*names, "sites.csv", "a.com/tor.log"]))
+    assert traces.lengths.tolist() == [1, 2, 3, 4]
+    assert traces.label.tolist() == [0, 0, 1, -1]
+    assert traces.names == {0: "a.com", 1: "b.org"}
+
+
+def test_one_sites_folder_or_file_is_that_site(tmp_path):
+    root = loads_named(tmp_path, ["b/visit-1.csv", "b/visit-2.csv", "a/1.csv", "c/1.csv"])
+    traces = read([root / "b", root / "c" / "1.csv", root / "a"])
+    assert [traces.names[label] for label in traces.label] == ["b", "b", "c", "a"]
+
+
+def test_a_class_folder_of_maybenot_logs_is_one_site_and_not_one_for_each_page(tmp_path):
+    assert read(loads_named(tmp_path, ["0003-0000-0.log", "0003-0001-0.log"])).label.tolist() == [
+        3,
+        3,
+    ]
+
+
+def test_a_name_is_one_site_across_inputs_and_conversions(tmp_path, capsys):
+    first = loads_named(tmp_path / "1", ["b.org/1", "c.net/1"])
+    second = npz_of(tmp_path, data=DIRECTIONS, labels=["c.net", "a.com", "b.org"])
+    numbered = loads_named(tmp_path / "2", ["0-0", "1-0"])
+    for to in ("sad", "wflib"):
+        assert main(["convert", str(first), str(tmp_path / f"{to}.npz"), "--to", to]) == 0
+        assert "sites: 0=b.org, 1=c.net" in capsys.readouterr().err
+    for each in (first, tmp_path / "sad.npz", tmp_path / "wflib.npz"):
+        assert read([each, second]).label.tolist() == [1, 2, 2, 0, 1]
+        assert read([second, each]).label.tolist() == [2, 0, 1, 1, 2]
+        assert read([each, numbered]).label.tolist() == [2, 3, 0, 1]
+    assert read([first, second], "b.org").label.tolist() == [-1, 1, 1, 0, -1]
+
+
+def test_dummies_keep_their_places_among_loads_without(tmp_path):
+    source = folder_of(tmp_path, {"0-0": "0 1\n0 1", "0-1": "0 -888\n0 1", "0-2": "0 -1"})
+    assert main(["convert", str(source), str(tmp_path / "out.npz")]) == 0
+    for traces in (read(source), Traces.load(tmp_path / "out.npz")):
+        assert traces.real.tolist() == [True, True, False, True, True]

@@ -8,8 +8,8 @@ use npyz::{DType, Deserialize, NpyFile, TypeChar};
 use zip::ZipArchive;
 use zip::result::ZipError;
 
-/// Values in one array: about twenty times the cells of a typical data set.
-const MAX_VALUES: u64 = 250_000_000;
+/// Values in one array: ten times the cells of the largest published set. None is held whole.
+const MAX_VALUES: u64 = 100_000_000_000;
 /// NumPy's own limit. It writes 128 bytes for a flat array.
 const MAX_HEADER: u64 = 10_000;
 
@@ -193,6 +193,18 @@ mod tests {
         for (version, length) in [(1, &length[..2]), (2, &length), (3, &length)] {
             assert_eq!(read(version, length, FLAT).unwrap(), [123.0, 91.0, 40.0]);
         }
+    }
+
+    #[test]
+    fn a_set_may_be_far_larger_than_memory() {
+        let header = FLAT.replace("(3,)", "(9000000000,)");
+        let npy = [
+            b"\x93NUMPY\x01\0",
+            &[header.len() as u8, 0][..],
+            header.as_bytes(),
+        ]
+        .concat();
+        assert_eq!(numbers(&npy[..]).unwrap().0, 9_000_000_000);
     }
 
     #[test]

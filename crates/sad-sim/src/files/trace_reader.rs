@@ -10,6 +10,8 @@ use crate::side::Side;
 
 /// The version of the layout. A file without a `format` array has this one.
 const FORMAT: f64 = 1.0;
+/// A playback takes about 36 bytes a cell, which a system that overcommits would not refuse.
+const MAX_CELLS: u64 = 250_000_000;
 const OFFSETS: &str = "`offsets` must rise from 0 to the number of cells";
 
 /// One recorded page load.
@@ -138,9 +140,11 @@ impl<'a> Traces<'a> {
         };
         let label = self.label.read("a site's number or -1", site)?;
         let mut cells: Vec<Cell> = Vec::new();
-        cells.try_reserve_exact(len as usize).map_err(|_| {
-            format!("trace {number} has {len} cells and does not fit in memory; cut it up")
-        })?;
+        if len > MAX_CELLS || cells.try_reserve_exact(len as usize).is_err() {
+            return Err(format!(
+                "trace {number} has {len} cells and does not fit in memory; cut it up"
+            ));
+        }
         let seconds = format!("seconds from the load's start, at most {MAX_TIME}");
         for _ in 0..len {
             let from = self

@@ -9,6 +9,8 @@ from sadlab.formats import Endpoint, Reading, Selection
 from sadlab.formats.labels import site_of
 from sadlab.formats.source import Sites
 
+MAX_NAMES_SHOWN = 1000
+
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading traces")
@@ -49,7 +51,10 @@ def select_loads(args: argparse.Namespace) -> Selection:
 
 def show_names(sites: Sites) -> None:
     if sites.names:
-        pairs = ", ".join(f"{label}={name}" for label, name in sorted(sites.names.items()))
+        shown = sorted(sites.names.items())[:MAX_NAMES_SHOWN]
+        pairs = ", ".join(f"{label}={name}" for label, name in shown)
+        if more := len(sites.names) - len(shown):
+            pairs += f", and {more} more in sorted order"
         lines = textwrap.fill(
             f"sites: {pairs}", 100, break_on_hyphens=False, break_long_words=False
         )

@@ -85,7 +85,7 @@ class Columns:
         skipped, delimiter, header = _find_header(self.path, start)
         places = _places(self.path, header)
         self.titles = {role: header[at] for role, at in places.items()}
-        self.unused = [title for at, title in enumerate(header) if at not in places.values()]
+        self.unused = [title for title in header if title and title not in self.titles.values()]
         self._values = {role: array("d") for role in places}
         plan = [(at, self._parser(role), self._values[role].append) for role, at in places.items()]
         self.lines = array("q")
@@ -95,10 +95,10 @@ class Columns:
             if not "".join(row).strip() or row[0].startswith("# "):
                 continue
             if len(row) <= max(places.values()) or "".join(row[len(header) :]).strip():
-                raise TraceError(
-                    f"{self.path}, line {line}: {len(row)} fields under {len(header)} columns; "
-                    "with decimal commas, put semicolons between the fields"
-                )
+                cause = f"{len(row)} fields under {len(header)} columns"
+                if len(row) > len(header) and delimiter == ",":
+                    cause += "; with decimal commas, put semicolons between the fields"
+                raise TraceError(f"{self.path}, line {line}: {cause}")
             self.lines.append(line)
             for at, parse, append in plan:
                 try:

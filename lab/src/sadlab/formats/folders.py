@@ -26,7 +26,7 @@ FORMATS: dict[str, ModuleType] = {
 }
 # Notes and other programs' logs have these too, so a load's name must also have a number.
 COMMON_SUFFIXES = (".txt", ".log", "")
-SITE_AND_INSTANCE = re.compile(r"(?:(.+)[-_])?[0-9]+")
+SITE_AND_INSTANCE = re.compile(r"(?:([0-9]+)(?:-[0-9]+)*-|(.+)[-_])?[0-9]+")
 MAX_FAULTS_SHOWN = 10
 
 File = tuple[int | str, Path]
@@ -65,6 +65,9 @@ def files_in(folder: Path) -> list[File]:
             f"({first.name}, {second.relative_to(folder)}); put each set in a folder of its own"
         )
     files = nested or with_sites(counted or loose)
+    by_number = [file for file in files if isinstance(file[0], int)]
+    if not nested and len(by_number) > len(files) / 2:
+        files = by_number  # Among Wang's names, notes-2.txt is no site.
     used = {path for _, path in files} | {path.parent for _, path in nested}
     strays = [path for path in entries if path not in used]
     strays += [path for path in inner if path.parent in used and path not in used]
@@ -77,7 +80,7 @@ def files_in(folder: Path) -> list[File]:
 def with_sites(paths: Sequence[Path]) -> list[File]:
     """Files of one folder, named SITE-INSTANCE or INDEX, or else all of the folder's own site."""
     names = [SITE_AND_INSTANCE.fullmatch(_stem(path)) for path in paths]
-    sites = [site_of(name[1] or "unmonitored") if name else "" for name in names]
+    sites = [site_of(name[1] or name[2] or "unmonitored") if name else "" for name in names]
     if len(set(sites)) == 1 and not _tells_its_site(sites[0], paths[0]):
         return [(site_of(path.resolve().parent.name), path) for path in paths]
     return list(zip(sites, paths, strict=True))

@@ -50,7 +50,7 @@ def loads(
     places = ((f"{where}, row {at}", row) for at, row in compress(enumerate(rows), wanted))
     unpadded = ((place, _unpadded(row, place)) for place, row in places)
     sample = list(islice(unpadded, SAMPLE_ROWS))
-    timed = _hold_times([np.abs(row.astype(np.float64)) for _, row in sample])
+    timed = _hold_times([row for _, row in sample])
     for place, row in chain(sample, unpadded):
         yield _timed(row, place) if timed else _untimed(row, reading, place)
 
@@ -77,14 +77,14 @@ def _unpadded(row: object, where: str) -> NDArray[Any]:
     return values[:length]
 
 
-def _hold_times(sizes: list[NDArray[np.float64]]) -> bool:
+def _hold_times(rows: list[NDArray[Any]]) -> bool:
     """Times have fractions, or else rise as no packets' sizes would."""
-    if any((size != np.rint(size)).any() for size in sizes):
+    if any((row != np.rint(row)).any() for row in rows):
         return True
-    return all((np.diff(size) >= 0).all() for size in sizes) and any(
+    return all((np.diff(np.abs(row)) >= 0).all() for row in rows) and any(
         not cells.holds_directions(size)
         and len(np.unique(size)) > (1 if size[0] < min(cells.BARE_ACK_BYTES) else 8)
-        for size in sizes
+        for size in map(np.abs, rows)
     )
 
 

@@ -1,5 +1,6 @@
 """CSV with a row for each cell or packet: one load, or many with a column that tells them apart."""
 
+import reprlib
 from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from itertools import compress
@@ -19,8 +20,8 @@ from sadlab.traces import TraceError
 NAME = "CSV"
 # A capture's own stamps may be this many seconds out of order.
 CAPTURE_DISORDER = 0.1
-# A load of whole numbers that lasts longer than this is not in seconds.
-MAX_WHOLE_SECONDS = 600
+# A load that lasts longer may be in another unit, and surely is if its times are whole.
+LONG_LOAD_SECONDS = 600
 
 Rows = NDArray[np.int64]
 
@@ -63,6 +64,9 @@ def _rows_of_loads(columns: Columns) -> list[Rows]:
 def _load(columns: Columns, rows: Rows, reading: Reading, where: str) -> Load:
     sized = next((role for role in ("payload", "size") if role in columns), None)
     addressed = any(f"sender{v}" in columns and f"receiver{v}" in columns for v in ("", "6"))
+    if columns.unused:
+        reading.note("ignored some columns", f"{where}: {reprlib.repr(columns.unused)}")
+    time: NDArray[np.float64] | None
     real = None
     if sized and addressed and "direction" not in columns:
         time, values = link.follow(_packets(columns, rows, sized, where), reading, where)
@@ -71,9 +75,10 @@ def _load(columns: Columns, rows: Rows, reading: Reading, where: str) -> Load:
         if "real" in columns or "dummy" in columns:
             real = columns["real"][rows] == 1 if "real" in columns else columns["dummy"][rows] == 0
         if "time" not in columns:
-            reading.note("found no column for the time", f"{where}, among {columns.unused}")
-            return cells.from_values(values, None, reading, where, real)
-        time = _times(columns, rows, 0)
+            reading.note("found no column for the time", where)
+        time = _times(columns, rows, 0) if "time" in columns else None
+    if time is not None and time[-1] - time[0] > LONG_LOAD_SECONDS:
+        reading.note(f"took the time for seconds, though over {LONG_LOAD_SECONDS} pass", where)
     convert = cells.from_payloads if sized == "payload" else cells.from_values
     return convert(values, time, reading, where, real)
 
@@ -85,7 +90,7 @@ def _times(columns: Columns, rows: Rows, disorder: float) -> NDArray[np.float64]
         "the time is earlier than on the load's line before; sort each load by time, and tell "
         "loads apart with the columns `site` and `load`",
     )
-    if time[-1] - time[0] > MAX_WHOLE_SECONDS and (time == np.rint(time)).all():
+    if time[-1] - time[0] > LONG_LOAD_SECONDS and (time == np.rint(time)).all():
         columns.refuse(rows, f"`{title}` is not in seconds; name it time_ms, time_us or time_ns")
     if len(time) > 2 and time[0] == time[-1] > 1e9:
         columns.refuse(rows, f"`{title}` was rounded to one value; save it with all its digits")

@@ -67,6 +67,7 @@ def _load(columns: Columns, rows: Rows, reading: Reading, where: str) -> Load:
     if columns.unused:
         reading.note("ignored some columns", f"{where}: {reprlib.repr(columns.unused)}")
     time: NDArray[np.float64] | None
+    values: NDArray[np.float64] | NDArray[np.int64]
     real = None
     if sized and addressed and "direction" not in columns:
         time, values = link.follow(_packets(columns, rows, sized, where), reading, where)

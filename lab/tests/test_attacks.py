@@ -6,15 +6,17 @@ import torch
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from sadlab.arena import Arena, undefended
-from sadlab.attacks import ATTACKS, features, inputs
+from sadlab.attacks import ATTACKS, channels, features, inputs, sdae
 from sadlab.attacks.base import Budget
 from sadlab.attacks.forest import Forest
+from sadlab.attacks.groups import Counts
 from sadlab.attacks.levels import levels
 from sadlab.errors import LabError
+from sadlab.learning import Learner, learn
 from sadlab.traces import Traces, offsets_of
 from sadlab.visits.arena import CHEAP
 
-NETWORKS = ["df", "var-cnn", "awf", "tik-tok", "rf"]
+NETWORKS = ["df", "var-cnn", "awf", "tik-tok", "rf", "laserbeak", "sdae", "lstm"]
 
 
 @pytest.mark.parametrize("name", ATTACKS)
@@ -26,7 +28,7 @@ def test_each_attack_tells_distinct_sites_apart(name, loads, tmp_path):
 @pytest.mark.parametrize("name", ATTACKS)
 def test_without_times_an_attack_works_or_says_why_not(name, loads, tmp_path):
     arena = Arena(replace(loads, time=None), undefended, tmp_path)
-    if name in ("tik-tok", "rf", "k-fp", "var-cnn-timed", "outline"):
+    if name in ("tik-tok", "rf", "k-fp", "var-cnn-timed", "outline", "laserbeak"):
         with pytest.raises(LabError, match=f"{name} needs cell times"):
             arena.retrain(name)
     else:
@@ -70,6 +72,65 @@ def test_published_networks_have_the_published_shapes():
     assert planar(torch.zeros(1, 1, 2, 1800)).shape == (1, 64, 1, 296)
 
 
+@pytest.mark.parametrize("name", ["laserbeak", "sdae", "lstm"])
+def test_a_published_network_takes_a_step(name, loads):
+    recipe = ATTACKS[name].recipes["published"]
+    torch.manual_seed(0)
+    network, batch = recipe.build(3, 0), recipe.encode(loads).batch(np.array([0, 30, 60]))
+    before = [weights.clone() for weights in network.parameters()]
+
+    def loss(batch):
+        return torch.nn.functional.cross_entropy(network(batch), torch.arange(3))
+
+    learn([batch], Learner(loss, recipe.optimizer(network.parameters())))
+    for old, new in zip(before, network.parameters(), strict=True):
+        assert new.grad is not None and new.isfinite().all()
+        assert new.dim() == 1 or not torch.equal(old, new)
+
+
+def test_laserbeaks_channels_have_their_worked_values():
+    load = Traces(np.int8([1, -1, -1, 1]), np.float32([5, 6, 6, 9]), offsets_of([4]), np.int32([0]))
+    wanted = [
+        [0, -1, -1, 4],
+        [-0.6, -0.2, -0.2, 1],
+        [1, 0, -1, 0],
+        [1, -2, -1, 4],
+        np.log([10_001, 1 / 2, 1 / 10_001, 1.25]),
+        [0, 2, 3, 1],
+    ]
+    np.testing.assert_allclose(channels.per_cell(load).values.T, wanted, atol=1e-5)
+
+
+def test_groups_count_each_cell_once_and_only_in_its_own_trace():
+    direction = np.int8([1, -1, -1, 1, 1, -1, -1])
+    pair = Traces(direction, None, offsets_of([6, 1]), np.zeros(2, np.int32))
+    counts = Counts(np.array([0, 1, 3]))(inputs.directions(pair).batch(np.arange(2)))
+    assert counts.expm1().round().tolist() == [[[1, 0], [0, 2], [2, 1]], [[0, 1], [0, 0], [0, 0]]]
+
+
+def test_pretraining_moves_each_autoencoder_and_not_the_classifier(loads):
+    network = sdae.slim(5, 0)
+    layers = [*(encoder[0] for encoder in network.encoders), network.last]
+    before = [layer.weight.clone() for layer in layers]
+    ATTACKS["sdae"].recipes["slim"].pretrain(network, inputs.directions(loads))
+    kept = [torch.equal(layer.weight, old) for layer, old in zip(layers, before, strict=True)]
+    assert kept == [False, False, False, True]
+
+
+@pytest.mark.parametrize("name", ["laserbeak", "sdae", "lstm"])
+def test_the_end_of_the_longest_visits_is_seen(name):
+    cells = 150_000
+    direction = np.full((2, cells), -1, np.int8)
+    direction[1, -500:] = 1
+    time = np.tile(np.linspace(0, 100, cells, dtype=np.float32), 2)
+    pair = Traces(direction.ravel(), time, offsets_of([cells] * 2), np.zeros(2, np.int32))
+    recipe = ATTACKS[name].recipes["slim"]
+    torch.manual_seed(0)
+    with torch.no_grad():
+        first, second = recipe.build(3, 0).eval()(recipe.encode(pair).batch(np.arange(2)))
+    assert (first - second).abs().max() > 1e-4
+
+
 def test_features_have_the_published_counts(loads):
     widths = [extract(loads).shape[1] for extract in (features.cumul, features.kfp, features.knn)]
     assert widths == [104, 175, 1225]
@@ -83,6 +144,7 @@ def test_features_of_the_shortest_loads_are_finite(direction):
     )
     for extract in (features.cumul, features.kfp, features.knn):
         assert np.isfinite(extract(load)).all()
+    assert np.isfinite(channels.per_group(load).values).all()
 
 
 def test_slots_count_from_the_first_cell():

@@ -6,10 +6,10 @@ from functools import partial
 
 from torch import optim
 
-from sadlab.attacks import inputs, published, slim
+from sadlab.attacks import channels, inputs, laserbeak, lstm, published, sdae, slim
 from sadlab.attacks.base import Attack
 from sadlab.attacks.classical import Cumul, Kfp, Knn
-from sadlab.attacks.network import Ensemble, Network, Recipe
+from sadlab.attacks.network import Ensemble, Network, Recipe, adamw
 from sadlab.attacks.outline import Outline
 from sadlab.traces import Traces
 
@@ -50,6 +50,44 @@ RF_ON_VISITS = Network(
     True,
     {**_RF, "slim": replace(_RF["slim"], build=partial(slim.rf, spans=slim.RF_VISIT_SPANS))},
 )
+_LASERBEAK = {
+    "slim": Recipe(laserbeak.slim, channels.per_group),
+    "published": Recipe(
+        laserbeak.published,
+        channels.per_cell,
+        partial(optim.AdamW, lr=0.002, weight_decay=0.001),
+        laserbeak.warm_cosine,
+        batch=64,
+        epochs=50,
+    ),
+}
+_sgd = partial(optim.SGD, lr=0.001, momentum=0.9)
+_SDAE = {
+    "slim": Recipe(
+        sdae.slim,
+        inputs.directions,
+        partial(adamw, rate=0.002),
+        batch=64,
+        epochs=20,
+        pretrain=partial(sdae.pretrain, (1, 1, 1), partial(adamw, rate=0.001)),
+    ),
+    "published": _as_published(
+        sdae.published,
+        inputs.directions,
+        partial(_sgd, nesterov=True),
+        pretrain=partial(sdae.pretrain, (50, 10, 10), _sgd),
+    ),
+}
+_LSTM = {
+    "slim": Recipe(lstm.slim, inputs.directions),
+    "published": _as_published(
+        lstm.published,
+        inputs.directions,
+        partial(optim.RMSprop, lr=0.001, alpha=0.9),
+        batch=256,
+        epochs=50,
+    ),
+}
 _TIMED = inputs.directions_and_duration
 
 ATTACKS: dict[str, Attack] = {
@@ -63,8 +101,11 @@ ATTACKS: dict[str, Attack] = {
         )
     ),
     "awf": Network("awf", False, _AWF),
+    "sdae": Network("sdae", False, _SDAE),
+    "lstm": Network("lstm", False, _LSTM),
     "tik-tok": _df("tik-tok", True, inputs.signed_log_times, inputs.signed_times),
     "rf": Network("rf", True, _RF),
+    "laserbeak": Network("laserbeak", True, _LASERBEAK),
     "cumul": Cumul(),
     "k-fp": Kfp(),
     "k-nn": Knn(),

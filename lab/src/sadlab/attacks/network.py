@@ -28,8 +28,8 @@ def one_cycle(progress: float) -> float:
     return min(0.04 + progress / 0.15, (1 - progress) / 0.85)
 
 
-def adamw(parameters: Iterator[nn.Parameter]) -> Optimizer:
-    return torch.optim.AdamW(parameters, 0.006, weight_decay=0.05, fused=True)
+def adamw(parameters: Iterator[nn.Parameter], rate: float = 0.006) -> Optimizer:
+    return torch.optim.AdamW(parameters, rate, weight_decay=0.05, fused=True)
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,8 @@ class Recipe:
     label_smoothing: float = 0.1
     # Epochs without a gain on validation before the rate drops; twice as many end the training.
     patience: int | None = None
+    # Prepares a new network on the training loads, without their labels.
+    pretrain: Callable[[nn.Module, Series], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,8 @@ class _Training:
             self.drops = state["drops"]
             for name, part in parts.items():
                 part.load_state_dict(state[name])
+        elif self.recipe.pretrain and self.lesson.warm_start is None:
+            self.recipe.pretrain(self.model.module, self._series(0))
         patience = self.recipe.patience or self.epochs
         epochs = range(state["epoch"], self.epochs)
         bar = tqdm(epochs, self.name, self.epochs, False, initial=epochs.start, disable=None)

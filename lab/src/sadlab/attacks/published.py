@@ -27,6 +27,14 @@ class Padded(nn.Module):
         return functional.pad(rows, (0, max(0, self.length - rows.shape[2])))
 
 
+class Folded(Padded):
+    """Exactly `length` steps, of which the last is the sum of all that are left."""
+
+    def forward(self, batch: Batch) -> Tensor:
+        rows, last = super().forward(batch), self.length - 1
+        return torch.cat([rows[:, :, :last], rows[:, :, last:].sum(2, keepdim=True)], dim=2)
+
+
 class FlattenTo(nn.Module):
     def __init__(self, positions: int) -> None:
         super().__init__()
@@ -130,7 +138,7 @@ class Rf(nn.Module):
 
     def __init__(self, classes: int, length: int) -> None:
         super().__init__()
-        self.padded = Padded(max(length, RF_SLOTS))
+        self.counts = Folded(max(length, RF_SLOTS))
         planar: list[nn.Module] = []
         for inputs, outputs, pool in ((1, 32, (1, 3)), (32, 64, (2, 2))):
             for width in (inputs, outputs):
@@ -148,8 +156,6 @@ class Rf(nn.Module):
         self.linear = nn.Sequential(*linear, MeanOverTime())
 
     def forward(self, batch: Batch) -> Tensor:
-        counts, last = self.padded(batch), self.padded.length - 1
-        counts = torch.cat([counts[:, :, :last], counts[:, :, last:].sum(2, keepdim=True)], dim=2)
-        planes = self.planar(counts[:, None])
+        planes = self.planar(self.counts(batch)[:, None])
         logits: Tensor = self.linear(planes.reshape(len(planes), 32, -1))
         return logits

@@ -141,6 +141,16 @@ class Schedule:
     @staticmethod
     def until_idle(up: float, down: float, multiple: int, idle_seconds: float) -> Schedule: ...
     @staticmethod
+    def palette(
+        up: tuple[NDArray[np.uint32], NDArray[np.uint32], int, int],
+        down: tuple[NDArray[np.uint32], NDArray[np.uint32], int, int],
+        slot_seconds: float,
+        tail_multiple: int,
+        idle_slots: int,
+    ) -> Schedule:
+        """A side has its shrunk and refined rows, its u, and the least that it sends early."""
+
+    @staticmethod
     def regulator(
         surge_rate: float,
         decay: float,
@@ -150,6 +160,24 @@ class Schedule:
         longest_up_wait: float,
     ) -> Schedule:
         """`budget` is the one drawn for this load."""
+
+    @staticmethod
+    def live_regulator(
+        parameters: tuple[float, float, float, int, float, float],
+        warm_up: tuple[int, float, float],
+        idle_seconds: float,
+        seed: int,
+    ) -> Schedule:
+        """Those of `regulator`, with N as the budget. The warm-up is its cells, up and down."""
+
+    @staticmethod
+    def cs_buflo(
+        senders: Sequence[tuple[float, float, float, bool]],
+        quiet_seconds: float,
+        early_termination: bool,
+        seed: int,
+    ) -> Schedule:
+        """Client and bridge: the first, shortest and longest interval, and if it pads payload."""
 
 def carry(
     loads: Sequence[Load], path: NetworkPath = ..., schedules: Sequence[Schedule] | None = None

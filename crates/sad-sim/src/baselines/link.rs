@@ -45,6 +45,10 @@ impl<W: Workload> Link<W> {
         self.slots.is_complete(Duration::from_secs_f64(now))
     }
 
+    pub fn is_congested(&self, side: Side, now: f64) -> bool {
+        self.slots.is_congested(side, Duration::from_secs_f64(now))
+    }
+
     pub fn fill(&mut self, side: Side, now: f64) -> Result<bool, SimError> {
         self.skip()?;
         self.slots.fill(side, Duration::from_secs_f64(now))
@@ -61,5 +65,13 @@ impl<W: Workload> Link<W> {
 
     pub fn finish(self) -> Result<Outcome, SimError> {
         self.slots.finish()
+    }
+}
+
+/// The side whose time comes first, and that time.
+pub fn first([up, down]: [f64; 2]) -> (Side, f64) {
+    match up <= down {
+        true => (Side::Client, up),
+        false => (Side::Bridge, down),
     }
 }

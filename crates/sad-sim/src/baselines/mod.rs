@@ -1,11 +1,15 @@
 //! Published defenses that hold cells back, on the same link as ours.
 
+mod cs_buflo;
 mod fixed_rate;
 mod link;
+mod palette;
 mod regulator;
 
+pub use cs_buflo::{CsBuflo, CsSender};
 pub use fixed_rate::{FixedRate, Stop};
-pub use regulator::Regulator;
+pub use palette::{Palette, PaletteRow};
+pub use regulator::{Live, Regulator, WarmUp};
 
 use crate::error::SimError;
 use crate::outcome::Outcome;
@@ -14,10 +18,14 @@ use crate::workload::Workload;
 use link::Link;
 
 /// A defense with its parameters, and with all that it leaves to chance drawn.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Baseline {
+    /// CS-BuFLO.
+    CsBuflo(CsBuflo),
     /// BuFLO, Tamaraw, or Tamaraw with an idle stop.
     FixedRate(FixedRate),
+    /// Palette.
+    Palette(Palette),
     /// RegulaTor.
     Regulator(Regulator),
 }
@@ -26,7 +34,9 @@ impl Baseline {
     /// Names a parameter that makes no sense.
     pub fn validate(&self) -> Result<(), &'static str> {
         match self {
+            Self::CsBuflo(defense) => defense.validate(),
             Self::FixedRate(defense) => defense.validate(),
+            Self::Palette(defense) => defense.validate(),
             Self::Regulator(defense) => defense.validate(),
         }
     }
@@ -40,7 +50,9 @@ impl Baseline {
     ) -> Result<Outcome, SimError> {
         let mut link = Link::new(workload, path, origin);
         match self {
+            Self::CsBuflo(defense) => defense.run(&mut link, path.round_trip.as_secs_f64())?,
             Self::FixedRate(defense) => defense.run(&mut link, path.round_trip.as_secs_f64())?,
+            Self::Palette(defense) => defense.run(&mut link)?,
             Self::Regulator(defense) => defense.run(&mut link)?,
         }
         link.finish()

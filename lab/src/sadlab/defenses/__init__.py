@@ -1,10 +1,12 @@
 """Published defenses that ours are compared with. See docs/baselines.md."""
 
+from sadlab.defenses.adaptive_tamaraw import ADAPTIVE_TAMARAW
 from sadlab.defenses.baseline import Baseline, Defense
 from sadlab.defenses.cs_buflo import CS_BUFLO
 from sadlab.defenses.dfd import dfd
 from sadlab.defenses.fixed_rate import LIVE_TAMARAW, buflo, constant_rate, tamaraw
 from sadlab.defenses.front import FRONT, front
+from sadlab.defenses.maybenot import READY_MADE
 from sadlab.defenses.mockingbird import MOCKINGBIRD
 from sadlab.defenses.palette import PALETTE, PALETTE_ANY_SITE
 from sadlab.defenses.regulator import HEAVY, LIGHT, REGULATOR, regulator
@@ -44,10 +46,12 @@ BASELINES: dict[str, Baseline] = {
 RIVALS: dict[str, Rival] = {
     "palette": PALETTE,
     "palette-any-site": PALETTE_ANY_SITE,
+    "adaptive-tamaraw": ADAPTIVE_TAMARAW,
     "tamaraw-idle": LIVE_TAMARAW,
     "regulator": REGULATOR,
     "cs-buflo": CS_BUFLO,
     "front": FRONT,
     "wf-gan": WF_GAN,
     "mockingbird": MOCKINGBIRD,
+    **READY_MADE,
 }

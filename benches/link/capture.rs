@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 use std::ffi::CString;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::AsRawFd;
-use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -51,15 +50,17 @@ impl Packet {
 
     /// The number of the first of them.
     pub fn sequence(&self) -> u32 {
-        u32::from(self.short_at(24)) << 16 | u32::from(self.short_at(26))
+        self.long_at(24)
     }
 
-    fn client_port(&self) -> u16 {
-        self.short_at(if self.is_up { 20 } else { 22 })
+    /// Beside the client, the address at which it reaches the bridge.
+    fn far_address(&self) -> Ipv4Addr {
+        let at = if self.is_up { 16 } else { 12 };
+        self.long_at(at).into()
     }
 
-    fn is_syn(&self) -> bool {
-        self.start[33] == 2
+    fn long_at(&self, at: usize) -> u32 {
+        u32::from(self.short_at(at)) << 16 | u32::from(self.short_at(at + 2))
     }
 
     fn short_at(&self, at: usize) -> u16 {
@@ -81,16 +82,15 @@ pub fn at_senders(path: &PacketPath, bridge: SocketAddr) -> JoinHandle<Vec<Packe
     })
 }
 
-/// Stands beside the client until the path is dropped, and sorts packets by the client's port.
+/// Stands beside the client until the path is dropped, and knows links by their far addresses.
 pub struct Observer {
     socket: Socket,
     seen: Arc<Mutex<Seen>>,
-    opened: Mutex<Receiver<u16>>,
 }
 
 #[derive(Default)]
 struct Seen {
-    links: HashMap<u16, Vec<Packet>>,
+    links: HashMap<Ipv4Addr, Vec<Packet>>,
     /// The time of the last packet that was read.
     until: f64,
 }
@@ -100,18 +100,14 @@ impl Observer {
         let (socket, seen) = (listen(path), Arc::<Mutex<Seen>>::default());
         socket.attach_filter(&beside_client(bridge)).unwrap();
         let (reader, shared) = (socket.try_clone().unwrap(), Arc::clone(&seen));
-        let (announce, opened) = channel();
         thread::spawn(move || {
             read_stamped(SockRef::from(&reader), |time, bytes| {
                 let Some(packet) = Packet::read(time, bytes, bridge) else {
                     return;
                 };
-                let (mut seen, port) = (shared.lock().unwrap(), packet.client_port());
-                if let Some(link) = seen.links.get_mut(&port) {
+                let mut seen = shared.lock().unwrap();
+                if let Some(link) = seen.links.get_mut(&packet.far_address()) {
                     link.push(packet);
-                } else if packet.is_syn() {
-                    seen.links.insert(port, vec![packet]);
-                    announce.send(port).unwrap();
                 }
                 seen.until = time;
                 drop(seen);
@@ -120,29 +116,24 @@ impl Observer {
                 }
             });
         });
-        Self {
-            socket,
-            seen,
-            opened: opened.into(),
-        }
+        Self { socket, seen }
     }
 
-    /// Has `open` make one connection, while no other is made. Adds the client's port.
-    pub fn follow<T>(&self, open: impl FnOnce() -> T) -> (T, u16) {
-        let opened = self.opened.lock().unwrap();
-        (open(), opened.recv_timeout(PATIENCE).unwrap())
+    /// Keeps this link's packets from now on.
+    pub fn follow(&self, link: Ipv4Addr) {
+        self.seen.lock().unwrap().links.insert(link, Vec::new());
     }
 
-    /// A link's packets since the last call.
-    pub fn take(&self, port: u16) -> Vec<Packet> {
-        let packets = std::mem::take(self.seen.lock().unwrap().links.get_mut(&port).unwrap());
+    /// Its packets since the last call.
+    pub fn take(&self, link: Ipv4Addr) -> Vec<Packet> {
+        let packets = std::mem::take(self.seen.lock().unwrap().links.get_mut(&link).unwrap());
         self.checked(packets)
     }
 
     /// The same once a whole `spell` has brought no data, and then forgets the link.
     ///
     /// It goes by the packets' times, since it may be behind. So another link must keep sending.
-    pub fn take_when_quiet(&self, port: u16, spell: Duration) -> Vec<Packet> {
+    pub fn take_when_quiet(&self, link: Ipv4Addr, spell: Duration) -> Vec<Packet> {
         loop {
             thread::sleep(spell / 2);
             let mut seen = self.seen.lock().unwrap();
@@ -150,9 +141,9 @@ impl Observer {
                 tap::now() - seen.until < PATIENCE.as_secs_f64(),
                 "the capture stopped"
             );
-            let last = seen.links[&port].iter().rfind(|one| one.data_len() > 0);
+            let last = seen.links[&link].iter().rfind(|one| one.data_len() > 0);
             if seen.until - last.unwrap().time > spell.as_secs_f64() {
-                let packets = seen.links.remove(&port).unwrap();
+                let packets = seen.links.remove(&link).unwrap();
                 drop(seen);
                 return self.checked(packets);
             }
@@ -161,7 +152,7 @@ impl Observer {
 
     /// Puts them in order, which two cores may have upset.
     fn checked(&self, mut packets: Vec<Packet>) -> Vec<Packet> {
-        // The kernel forgets its count when asked. This lock stays poisoned, which tells the others.
+        // The kernel forgets its count when asked, so no other thread may ask after a loss.
         let seen = self.seen.lock().unwrap();
         assert_eq!(dropped(&self.socket), 0, "the capture lost packets");
         drop(seen);

@@ -1,10 +1,11 @@
 //! Standard visits through the real proxy, each saved as an observer beside the client saw it.
 
-use std::fs;
+use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
+use std::{fs, panic, process};
 
 use rand::seq::SliceRandom;
 use sad_sim::{Comparison, Outcome};
@@ -17,7 +18,7 @@ use crate::crowd::{PROBE_LINE, TICK_RATE, lateness, punctuality, write_models};
 use crate::harness::cpu_seconds;
 use crate::pair::{Link, Pair, echo, in_parallel};
 use crate::table::table;
-use crate::tap::{self, StampedRead};
+use crate::tap::StampedRead;
 use crate::trial::{QUIET, Trial};
 use crate::users::Users;
 use crate::uses;
@@ -47,6 +48,12 @@ pub fn run(args: &Args) {
     }
     trial.count = runs.len();
     fs::create_dir_all(folder).unwrap();
+    // Else hundreds of threads would fail in turn, and bury the cause.
+    let explain = panic::take_hook();
+    panic::set_hook(Box::new(move |cause| {
+        explain(cause);
+        process::exit(101);
+    }));
     Namespace::run(|namespace| record(namespace, args, &trial, folder, runs))
         .expect("a network namespace, which needs root and `ip`");
 }
@@ -79,23 +86,28 @@ fn record(namespace: &Namespace, args: &Args, trial: &Trial, folder: &Path, runs
     };
     let path = PacketPath::open(namespace, line, 0).unwrap();
     let observer = Observer::start(&path, pair.address);
-    let open = |line| observer.follow(|| pair.link_with(path.to(pair.address), line));
-    let probe = open(PROBE_LINE);
+    // A bridge limits the links and the handshakes of one address, so each user has their own.
+    let address_of = path.add_crowd().unwrap();
+    let open = |line, user| {
+        let address = address_of(user);
+        let link = pair.link_with((address, pair.address.port()).into(), line);
+        sleep(SETTLING);
+        observer.follow(address);
+        (link, address)
+    };
+    let probe = open(PROBE_LINE, 0);
 
     let (left, users) = (Mutex::new(runs.into_iter()), Mutex::new(Users::none()));
     let visits = Mutex::new(Vec::new());
     // Handshakes take turns, which staggers the starts.
     let visit = |run| {
-        let (link, port) = open(trial.line);
-        sleep(SETTLING);
-        let begins = tap::now();
+        let (link, address) = open(trial.line, 1 + (run % usize::from(u16::MAX)) as u16);
         let user = (users.lock().unwrap()).add(link, trial.runs.script(run), Duration::ZERO);
         while !users.lock().unwrap().is_complete(user) {
             sleep(QUIET / 2);
         }
-        let mut packets = observer.take_when_quiet(port, QUIET);
+        let packets = observer.take_when_quiet(address, QUIET);
         let waits = users.lock().unwrap().remove(user);
-        packets.retain(|packet| packet.time >= begins);
         let news = [true, false]
             .map(|is_up| new_data(&packets, is_up))
             .concat();
@@ -141,7 +153,7 @@ fn keep_playing(goes_on: impl Fn() -> bool, users: &Mutex<Users<Link>>) {
 /// The probe has one frame on every tick, and shares the processes and the path with the visits.
 fn watch_ticks(
     goes_on: impl Fn() -> bool,
-    (probe, port): &(Link, u16),
+    (probe, address): &(Link, Ipv4Addr),
     observer: &Observer,
     saved: impl Fn() -> usize,
 ) {
@@ -154,14 +166,14 @@ fn watch_ticks(
         sleep(Duration::from_secs(1));
     };
     keep_ticking();
-    observer.take(*port);
+    observer.take(*address);
     while goes_on() {
         let start = Instant::now();
         keep_ticking();
         while goes_on() && start.elapsed() < PERIOD {
             keep_ticking();
         }
-        let packets = observer.take(*port);
+        let packets = observer.take(*address);
         let [up, down] = [true, false].map(|is_up| lateness(&new_data(&packets, is_up)));
         let [up, down] = [up, down].map(|late| punctuality(&late));
         println!("| {} | {up} | {down} |", saved());

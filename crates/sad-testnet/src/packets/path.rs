@@ -22,6 +22,8 @@ use super::namespace::{Namespace, ip};
 const MTU: usize = 1500;
 /// 198.18.0.0/15 is set aside for benchmarks.
 const NETWORK: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 0);
+/// Its upper half.
+const CROWD: Ipv4Addr = Ipv4Addr::new(198, 19, 0, 0);
 /// How soon an idle path notices that it was dropped.
 const IDLE: Duration = Duration::from_millis(200);
 
@@ -29,6 +31,7 @@ const IDLE: Duration = Duration::from_millis(200);
 pub struct PacketPath {
     name: String,
     address: Ipv4Addr,
+    route: String,
     shared: Arc<Shared>,
     thread: Option<JoinHandle<io::Result<()>>>,
 }
@@ -57,14 +60,14 @@ impl PacketPath {
         } else {
             "cubic"
         };
-        ip(&format!(
-            "route add {address} dev {name} src 127.0.0.1 congctl {cubic}"
-        ))?;
+        let route = format!("dev {name} src 127.0.0.1 congctl {cubic}");
+        ip(&format!("route add {address} {route}"))?;
         let shared = Arc::<Shared>::default();
         let mirror = Arc::clone(&shared);
         Ok(Self {
             name,
             address,
+            route,
             shared,
             thread: Some(thread::spawn(move || mirror.run(&device, line, seed))),
         })
@@ -73,6 +76,14 @@ impl PacketPath {
     /// Where a client connects, in place of this `server` on 127.0.0.1.
     pub fn to(&self, server: SocketAddr) -> SocketAddr {
         (self.address, server.port()).into()
+    }
+
+    /// 65,536 more addresses that lead the same way, for one path in a namespace.
+    ///
+    /// The server sees a client at the address that it connected to, so each can be another user.
+    pub fn add_crowd(&self) -> io::Result<impl Fn(u16) -> Ipv4Addr + use<>> {
+        ip(&format!("route add {CROWD}/16 {}", self.route))?;
+        Ok(|user| Ipv4Addr::from_bits(CROWD.to_bits() + u32::from(user)))
     }
 
     /// The device on which its packets can be captured.

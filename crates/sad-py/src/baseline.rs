@@ -3,12 +3,14 @@
 use numpy::{PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use sad_sim::baselines::{
-    Baseline, CsBuflo, CsSender, FixedRate, Live, Palette, PaletteRow, Regulator, Stop, WarmUp,
+    Baseline, CsBuflo, CsSender, FixedRate, Live, Maybenot, Palette, PaletteRow, Regulator, Stop,
+    Switch, WarmUp,
 };
 use sad_sim::{Outcome, SimError, undefended};
 
 use crate::error::{aligned, of_load, one_each, refusal};
 use crate::load::Load;
+use crate::machines::Machines;
 use crate::outcomes::Outcomes;
 use crate::path::NetworkPath;
 
@@ -28,6 +30,24 @@ impl Schedule {
     #[staticmethod]
     fn until_idle(up: f64, down: f64, multiple: u32, idle_seconds: f64) -> PyResult<Self> {
         Self::fixed_rate(up, down, multiple, Stop::Idle(idle_seconds))
+    }
+
+    #[staticmethod]
+    fn adaptive_tamaraw(
+        intervals: [f64; 2],
+        multiple: u32,
+        growth: f64,
+        idle_seconds: Option<f64>,
+        switch: Option<(f64, [f64; 2])>,
+    ) -> PyResult<Self> {
+        Self::checked(Baseline::FixedRate(FixedRate {
+            up_interval: intervals[0],
+            down_interval: intervals[1],
+            multiple,
+            growth,
+            stop: idle_seconds.map_or(Stop::Told(0.0), Stop::Idle),
+            switch: switch.map(|(after, intervals)| Switch { after, intervals }),
+        }))
     }
 
     #[staticmethod]
@@ -105,6 +125,21 @@ impl Schedule {
     }
 
     #[staticmethod]
+    fn maybenot(
+        machines: [Machines; 2],
+        limits: [[f64; 2]; 2],
+        idle_seconds: f64,
+        seed: u64,
+    ) -> PyResult<Self> {
+        Self::checked(Baseline::Maybenot(Maybenot {
+            machines: machines.map(|machines| machines.0),
+            limits,
+            idle_seconds,
+            seed,
+        }))
+    }
+
+    #[staticmethod]
     fn cs_buflo(
         senders: [(f64, f64, f64, bool); 2],
         quiet_seconds: f64,
@@ -131,7 +166,9 @@ impl Schedule {
             up_interval: up,
             down_interval: down,
             multiple,
+            growth: 0.0,
             stop,
+            switch: None,
         }))
     }
 

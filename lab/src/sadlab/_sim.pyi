@@ -11,6 +11,7 @@ __all__ = [
     "FRAME_LEN",
     "Links",
     "Load",
+    "Machines",
     "Menu",
     "NetworkPath",
     "Outcomes",
@@ -133,6 +134,12 @@ class Outcomes:
         """Each load's bytes on the wire, and the seconds that its user waited."""
 
 @final
+class Machines:
+    """One side's Maybenot machines: serialized, or ready-made as `maybenot fixed` names them."""
+
+    def __new__(cls, texts: Sequence[str]) -> Machines: ...
+
+@final
 class Schedule:
     """A baseline that holds cells back. `up` and `down` are intervals, in seconds."""
 
@@ -140,6 +147,16 @@ class Schedule:
     def until_done(up: float, down: float, multiple: int, least_seconds: float) -> Schedule: ...
     @staticmethod
     def until_idle(up: float, down: float, multiple: int, idle_seconds: float) -> Schedule: ...
+    @staticmethod
+    def adaptive_tamaraw(
+        intervals: tuple[float, float],
+        multiple: int,
+        growth: float,
+        idle_seconds: float | None,
+        switch: tuple[float, tuple[float, float]] | None,
+    ) -> Schedule:
+        """With no `idle_seconds` it is told the end. A switch is its time and its intervals."""
+
     @staticmethod
     def palette(
         up: tuple[NDArray[np.uint32], NDArray[np.uint32], int, int],
@@ -169,6 +186,15 @@ class Schedule:
         seed: int,
     ) -> Schedule:
         """Those of `regulator`, with N as the budget. The warm-up is its cells, up and down."""
+
+    @staticmethod
+    def maybenot(
+        machines: Sequence[Machines],
+        limits: Sequence[Sequence[float]],
+        idle_seconds: float,
+        seed: int,
+    ) -> Schedule:
+        """Client and bridge. A side's limits are fractions of padding and blocking; 0 is none."""
 
     @staticmethod
     def cs_buflo(

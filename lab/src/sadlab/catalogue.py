@@ -119,7 +119,7 @@ def defense_names() -> list[str]:
 
 
 def find_defense(name: str) -> Contender:
-    """A name, `RIVAL@LEVEL`, `RIVAL,key=value,...`, `maybenot:FILE`, `module:name` or `file.py:name`."""
+    """A name, `RIVAL@LEVEL`, `RIVAL,key=value,...`, `maybenot:FILE`, or a reference to code."""
     if name in CONTENDERS:
         return CONTENDERS[name]
     family, at, level = name.partition("@")
@@ -134,6 +134,10 @@ def find_defense(name: str) -> Contender:
     family, comma, parameters = name.partition(",")
     if family in RIVALS:
         return _contender(name, RIVALS[family], parameters if comma else None)
+    if family == "paper":
+        rates = read_parameters(family, parameters, _paper)
+        title = ", ".join([CONTENDERS[family].title, *parameters.split(",")])
+        return replace(CONTENDERS[family], name=name, title=title, defense=_paper(**rates))
     if family in CONTENDERS:
         raise LabError(f"{family} takes no parameters")
     if name.startswith(MAYBENOT):
@@ -147,6 +151,10 @@ def find_defense(name: str) -> Contender:
         f"no defense is called {family!r}; choose from {', '.join(defense_names())}, "
         f"or give {MAYBENOT}FILE, or your own as MODULE:NAME or FILE.py:NAME"
     )
+
+
+def _paper(injection_rate: float = 0.4, head_rate: float = 1.0) -> Engine:
+    return Engine("paper", injection_rate=injection_rate, head_rate=head_rate)
 
 
 def find_rival(name: str) -> Rival:

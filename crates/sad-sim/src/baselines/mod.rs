@@ -3,11 +3,15 @@
 mod cs_buflo;
 mod fixed_rate;
 mod link;
+#[cfg(feature = "maybenot")]
+mod maybenot;
 mod palette;
 mod regulator;
 
 pub use cs_buflo::{CsBuflo, CsSender};
-pub use fixed_rate::{FixedRate, Stop};
+pub use fixed_rate::{FixedRate, Stop, Switch};
+#[cfg(feature = "maybenot")]
+pub use maybenot::{MachineError, Machines, Maybenot};
 pub use palette::{Palette, PaletteRow};
 pub use regulator::{Live, Regulator, WarmUp};
 
@@ -22,8 +26,11 @@ use link::Link;
 pub enum Baseline {
     /// CS-BuFLO.
     CsBuflo(CsBuflo),
-    /// BuFLO, Tamaraw, or Tamaraw with an idle stop.
+    /// BuFLO, Tamaraw or Adaptive Tamaraw, told the end or with an idle stop.
     FixedRate(FixedRate),
+    /// Any Maybenot machines.
+    #[cfg(feature = "maybenot")]
+    Maybenot(Maybenot),
     /// Palette.
     Palette(Palette),
     /// RegulaTor.
@@ -36,6 +43,8 @@ impl Baseline {
         match self {
             Self::CsBuflo(defense) => defense.validate(),
             Self::FixedRate(defense) => defense.validate(),
+            #[cfg(feature = "maybenot")]
+            Self::Maybenot(defense) => defense.validate(),
             Self::Palette(defense) => defense.validate(),
             Self::Regulator(defense) => defense.validate(),
         }
@@ -52,6 +61,8 @@ impl Baseline {
         match self {
             Self::CsBuflo(defense) => defense.run(&mut link, path.round_trip.as_secs_f64())?,
             Self::FixedRate(defense) => defense.run(&mut link, path.round_trip.as_secs_f64())?,
+            #[cfg(feature = "maybenot")]
+            Self::Maybenot(defense) => defense.run(&mut link)?,
             Self::Palette(defense) => defense.run(&mut link)?,
             Self::Regulator(defense) => defense.run(&mut link)?,
         }

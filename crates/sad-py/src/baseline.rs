@@ -3,13 +3,14 @@
 use numpy::{PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use sad_sim::baselines::{
-    Baseline, CsBuflo, CsSender, FixedRate, Live, Palette, PaletteRow, Regulator, Stop, Switch,
-    WarmUp,
+    Baseline, CsBuflo, CsSender, FixedRate, Live, Maybenot, Palette, PaletteRow, Regulator, Stop,
+    Switch, WarmUp,
 };
 use sad_sim::{Outcome, SimError, undefended};
 
 use crate::error::{aligned, of_load, one_each, refusal};
 use crate::load::Load;
+use crate::machines::Machines;
 use crate::outcomes::Outcomes;
 use crate::path::NetworkPath;
 
@@ -120,6 +121,21 @@ impl Schedule {
                 down_interval,
             },
             live: Some(Live { idle_seconds, seed }),
+        }))
+    }
+
+    #[staticmethod]
+    fn maybenot(
+        machines: [Machines; 2],
+        limits: [[f64; 2]; 2],
+        idle_seconds: f64,
+        seed: u64,
+    ) -> PyResult<Self> {
+        Self::checked(Baseline::Maybenot(Maybenot {
+            machines: machines.map(|machines| machines.0),
+            limits,
+            idle_seconds,
+            seed,
         }))
     }
 

@@ -6,6 +6,7 @@ from sadlab.defenses.cs_buflo import CS_BUFLO
 from sadlab.defenses.dfd import dfd
 from sadlab.defenses.fixed_rate import LIVE_TAMARAW, buflo, constant_rate, tamaraw
 from sadlab.defenses.front import FRONT, front
+from sadlab.defenses.maybenot import READY_MADE
 from sadlab.defenses.mockingbird import MOCKINGBIRD
 from sadlab.defenses.palette import PALETTE, PALETTE_ANY_SITE
 from sadlab.defenses.regulator import HEAVY, LIGHT, REGULATOR, regulator
@@ -52,4 +53,5 @@ RIVALS: dict[str, Rival] = {
     "front": FRONT,
     "wf-gan": WF_GAN,
     "mockingbird": MOCKINGBIRD,
+    **READY_MADE,
 }

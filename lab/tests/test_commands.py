@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from test_maybenot import ECHO, PAD
 
 from sadlab.arena import Arena
 from sadlab.catalogue import find_defense, find_defenses
@@ -76,6 +77,18 @@ def test_a_rival_takes_its_parameters(built):
 def test_a_wrong_name_or_value_is_told_the_cause(built, name, cause):
     with pytest.raises(LabError, match=cause):
         find_defense(name)
+
+
+def test_machines_run_from_their_file_as_it_now_is(run):
+    costs = []
+    for machine in ECHO, PAD:
+        Path("my,machines").write_text(f"client {machine}\n")
+        found = json.loads(
+            run("attack", "--defense=maybenot:my,machines", NEAREST, "--format=json")
+        )
+        costs.append(found["defenses"][0]["data"])
+    assert 0 < min(costs) < max(costs)
+    assert "absent" in run("attack", "--defense=maybenot:absent")
 
 
 def test_models_go_to_the_profiles_that_they_are_for(tmp_path):

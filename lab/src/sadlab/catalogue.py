@@ -10,6 +10,7 @@ from sadlab.attacks import ATTACKS
 from sadlab.attacks.base import Attack
 from sadlab.defenses import BASELINES, RIVALS, Baseline, Defense, constant_rate
 from sadlab.defenses.delaying import Delaying
+from sadlab.defenses.maybenot import from_file
 from sadlab.defenses.rival import Learning, Needs, Rival
 from sadlab.defenses.tuned import as_name, read_tuned
 from sadlab.engine import Engine
@@ -141,8 +142,6 @@ def find_defense(name: str) -> Contender:
     if family in CONTENDERS:
         raise LabError(f"{family} takes no parameters")
     if name.startswith(MAYBENOT):
-        from sadlab.defenses.maybenot import from_file
-
         path = Path(name.removeprefix(MAYBENOT))
         return replace(_contender(name, from_file(path), None), title=f"Maybenot, {path}")
     if found := REFERENCE.fullmatch(name):

@@ -5,6 +5,7 @@ from sadlab.arena import Arena, Attacker, undefended
 from sadlab.attacks.base import Budget
 from sadlab.defenses import front
 from sadlab.scoring import Guesses, Result, strongest, wilson
+from sadlab.split import split
 from sadlab.store import fingerprint
 
 
@@ -50,6 +51,14 @@ def test_a_finished_result_is_reused_until_the_defense_changes(loads, tmp_path):
     assert again.test.confidence.tolist() == first.test.confidence.tolist()
     other = Arena(loads, front(60), tmp_path).retrain("df", budget)
     assert other.test.confidence.tolist() != first.test.confidence.tolist()
+
+
+def test_a_seed_changes_a_networks_training(loads, tmp_path):
+    def confidence(seed, cache):
+        arena = Arena(loads, undefended, tmp_path / cache, split(loads), seed)
+        return arena.retrain("awf", Budget(epochs=1)).test.confidence.tolist()
+
+    assert confidence(0, "a") != confidence(1, "a") == confidence(1, "b")
 
 
 def test_an_open_world_attacker_learns_the_unmonitored_class(make_loads, tmp_path):

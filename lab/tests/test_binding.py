@@ -8,6 +8,7 @@ from sadlab import _sim
 from sadlab._sim import Links, Load, Menu, NetworkPath, Pages, Runs, SimError, Spreads
 from sadlab.engine import find_binary
 from sadlab.traces import Traces
+from sadlab.visits.visiting import Costs
 
 
 def constant(memory=1, **changes):
@@ -58,7 +59,7 @@ def test_an_outcome_without_frames_has_the_same_costs_and_symbols(use):
     "schedule",
     [
         _sim.Schedule.until_done(0.01, 0.002, 50, 0),
-        _sim.Schedule.until_idle(0.01, 0.002, 50, 1),
+        _sim.Schedule.adaptive_tamaraw((0.01, 0.002), 50, 0, 1, None),
         _sim.Schedule.regulator(277, 0.94, 3.55, 100, 3.95, 1.77),
     ],
     ids=["told", "idle", "regulator"],
@@ -67,7 +68,7 @@ def test_a_baseline_carries_every_use_whole(use, schedule):
     loads, path = [USES[use].load(0)], NetworkPath(down_rate=4e6, up_rate=1e6)
     plain, held = _sim.carry(loads, path), _sim.carry(loads, path, [schedule])
     assert held.frames()[2].sum() == len(plain.frames()[0])
-    data, time, _ = _sim.compare(plain, held)
+    data, time, _ = Costs(*plain.costs(), *held.costs()).price(slice(None))
     assert data > 0 and (time > 0 or use == "idle")
 
 
@@ -140,7 +141,6 @@ def arrays(offsets):
         (lambda: opened([recorded()]).answer(np.zeros((2, 3), np.float32)), r"shape \[1, 3\]"),
         (lambda: opened([recorded()]).finish(), "await an answer"),
         (lambda: _sim.carry([recorded()], schedules=[]), "0 schedules"),
-        (lambda: _sim.compare(_sim.carry([recorded()]), _sim.carry([])), "0 defended"),
         (lambda: _sim.trace_overhead(arrays([0, 3]), arrays([0, 4])), "offsets must"),
         (lambda: _sim.trace_overhead(arrays([0, 0]), arrays([0, 3])), "offsets must"),
         (lambda: _sim.paper_segments([recorded()], [0], 0), "segment sizes"),

@@ -7,10 +7,10 @@ import pytest
 from test_baselines import loads, real_times
 from test_live_rivals import times, visits
 
-from sadlab import _sim
 from sadlab.defenses.maybenot import READY_MADE, from_file
 from sadlab.errors import LabError
 from sadlab.traces import DOWN, UP
+from sadlab.visits.visiting import Costs
 
 # Serialized by the crate. From its side's first cell on, a PAD pads every 0.25 s, a FLOOD without
 # a pause, and a BLOCK blocks once for 0.9 s. ECHO answers each real cell with a dummy.
@@ -139,7 +139,7 @@ def test_ready_made_machines_carry_visits_whole(name):
     first, again = (defense.carry(pages, np.random.default_rng(0)) for _ in range(2))
     assert np.array_equal(first.frames()[1], again.frames()[1])
     assert first.frames()[2].sum() == len(pages.carry().frames()[0])
-    data, time, _ = _sim.compare(pages.carry(), first)
+    data, time, _ = Costs(*pages.carry().costs(), *first.costs()).price(slice(None))
     assert data > 0
     assert (time > 1e-6) == name.endswith(("regulator", "tamaraw", "scrambler"))
 

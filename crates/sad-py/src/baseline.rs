@@ -24,12 +24,14 @@ pub struct Schedule(Baseline);
 impl Schedule {
     #[staticmethod]
     fn until_done(up: f64, down: f64, multiple: u32, least_seconds: f64) -> PyResult<Self> {
-        Self::fixed_rate(up, down, multiple, Stop::Told(least_seconds))
-    }
-
-    #[staticmethod]
-    fn until_idle(up: f64, down: f64, multiple: u32, idle_seconds: f64) -> PyResult<Self> {
-        Self::fixed_rate(up, down, multiple, Stop::Idle(idle_seconds))
+        Self::checked(Baseline::FixedRate(FixedRate {
+            up_interval: up,
+            down_interval: down,
+            multiple,
+            growth: 0.0,
+            stop: Stop::Told(least_seconds),
+            switch: None,
+        }))
     }
 
     #[staticmethod]
@@ -161,17 +163,6 @@ impl Schedule {
 }
 
 impl Schedule {
-    fn fixed_rate(up: f64, down: f64, multiple: u32, stop: Stop) -> PyResult<Self> {
-        Self::checked(Baseline::FixedRate(FixedRate {
-            up_interval: up,
-            down_interval: down,
-            multiple,
-            growth: 0.0,
-            stop,
-            switch: None,
-        }))
-    }
-
     fn checked(baseline: Baseline) -> PyResult<Self> {
         baseline.validate().map_err(refusal)?;
         Ok(Self(baseline))

@@ -2,10 +2,9 @@
 
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
-use sad_sim::{Comparison, Cost, Frame, Side};
+use sad_sim::{Cost, Frame, Side};
 
 use crate::error::{one_each, refusal};
-use crate::outcomes::Outcomes;
 
 /// A set's times, which of its cells are real, and its offsets.
 type Set<'py> = (
@@ -13,20 +12,6 @@ type Set<'py> = (
     PyReadonlyArray1<'py, bool>,
     PyReadonlyArray1<'py, i64>,
 );
-
-#[pyfunction]
-pub fn compare(
-    undefended: &Outcomes,
-    defended: &Outcomes,
-) -> PyResult<(f64, f64, Option<[f64; 3]>)> {
-    one_each("defended outcomes", defended.0.len(), undefended.0.len())?;
-    let mut comparison = Comparison::default();
-    for (plain, ours) in undefended.0.iter().zip(&defended.0) {
-        comparison.add(plain, ours);
-    }
-    let more = comparison.overhead();
-    Ok((more.data, more.time, comparison.added_seconds()))
-}
 
 #[pyfunction]
 pub fn trace_overhead(original: Set, defended: Set) -> PyResult<(f64, Option<f64>)> {

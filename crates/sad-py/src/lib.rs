@@ -20,7 +20,7 @@ mod _sim {
     #[pymodule_export]
     use crate::{
         baseline::{Schedule, carry},
-        costs::{compare, trace_overhead},
+        costs::trace_overhead,
         error::SimError,
         links::Links,
         load::Load,

@@ -21,7 +21,6 @@ __all__ = [
     "SimError",
     "Spreads",
     "carry",
-    "compare",
     "paper_segments",
     "trace_overhead",
 ]
@@ -146,8 +145,6 @@ class Schedule:
     @staticmethod
     def until_done(up: float, down: float, multiple: int, least_seconds: float) -> Schedule: ...
     @staticmethod
-    def until_idle(up: float, down: float, multiple: int, idle_seconds: float) -> Schedule: ...
-    @staticmethod
     def adaptive_tamaraw(
         intervals: tuple[float, float],
         multiple: int,
@@ -209,9 +206,6 @@ def carry(
     loads: Sequence[Load], path: NetworkPath = ..., schedules: Sequence[Schedule] | None = None
 ) -> Outcomes:
     """Each load under its own schedule, or with no defense."""
-
-def compare(undefended: Outcomes, defended: Outcomes) -> tuple[float, float, list[float] | None]:
-    """The data and time overheads, and the seconds added: median, 90th percentile and most."""
 
 def trace_overhead(
     original: tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.int64]],

@@ -78,7 +78,7 @@ class Network:
         """Trains, resumes or loads the network, and keeps its best epoch on validation."""
         recipe = self.recipes[lesson.budget.size]
         torch.set_flush_denormal(True)
-        torch.manual_seed(0)
+        torch.manual_seed(lesson.seed)
         validation = recipe.encode(lesson.validation)
         length = int(np.percentile(np.diff(validation.offsets), 99))
         module = recipe.build(lesson.classes, length).to(DEVICE)
@@ -159,8 +159,8 @@ class _Training:
     def _epoch(self, epoch: int) -> None:
         series = self._series(epoch)
         # Seeded by epoch, so that a resumed run ends where an unbroken one does.
-        torch.manual_seed(epoch)
-        order = np.random.default_rng(epoch).permutation(len(series))
+        torch.manual_seed(self.lesson.seed + epoch)
+        order = np.random.default_rng(self.lesson.seed + epoch).permutation(len(series))
         self.model.module.train()
 
         def loss(rows: NDArray[np.int64]) -> Tensor:

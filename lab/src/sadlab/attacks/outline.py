@@ -57,7 +57,7 @@ class Outline:
         table, targets = np.concatenate(tables), np.tile(lesson.training_targets, len(tables))
         trees = ExtraTreesClassifier(60, min_samples_leaf=max(2, len(tables)), max_features=0.3)
         forest = Forest(trees, table, targets, lesson.classes)
-        network = _network(table, targets, lesson.classes)
+        network = _network(table, targets, lesson.classes, lesson.seed)
 
         def blend(rows: Table, share: float) -> Scores:
             return share * forest(rows) + (1 - share) * network(rows)
@@ -104,8 +104,8 @@ def _outline(direction: Row, time: Row, moments: Row) -> Row:
     return np.concatenate((totals, stretches.ravel(), counts.ravel(), levels(time)))
 
 
-def _network(table: Table, targets: Targets, classes: int) -> Learned:
-    torch.manual_seed(0)
+def _network(table: Table, targets: Targets, classes: int, seed: int) -> Learned:
+    torch.manual_seed(seed)
     scaler = StandardScaler().fit(table)
     inputs, wanted = torch.from_numpy(scaler.transform(table)), torch.from_numpy(targets)
     module = nn.Sequential(

@@ -31,15 +31,18 @@ def constant_rate(
     idle_seconds: float = 3.0,
     multiple: int = TAMARAW_MULTIPLE,
     downs_per_up: float = TAMARAW_UP_INTERVAL / TAMARAW_DOWN_INTERVAL,
+    growth: float = 0.0,
 ) -> Delaying:
-    """Tamaraw as a live link could run it: it stops when idle and starts again on a real cell."""
+    """Tamaraw as a live link could run it: it stops when idle and starts again on a real cell.
+
+    With `growth`, which the paper lacks, stops are at least that share of the cells so far apart.
+    """
     if not 0 < down_per_second < math.inf:
         raise LabError(f"a constant rate must be above 0 cells/s, not {down_per_second}")
     interval = 1 / down_per_second
     name = f"the constant rate of {down_per_second:g} cells/s"
-    return _always(
-        name, Schedule.until_idle(interval * downs_per_up, interval, multiple, idle_seconds)
-    )
+    intervals = interval * downs_per_up, interval
+    return _always(name, Schedule.adaptive_tamaraw(intervals, multiple, growth, idle_seconds, None))
 
 
 def _always(name: str, schedule: Schedule) -> Delaying:
@@ -51,9 +54,10 @@ LIVE_TAMARAW = Rival(
     constant_rate,
     Needs.NOTHING,
     {
-        "down_per_second": Knob(1050.0, 200, 4000),
+        "down_per_second": Knob(1100.0, 50, 4000),
         "idle_seconds": Knob(0.7, 0.05, 10),
         "multiple": Knob(3000, 50, 40_000),
         "downs_per_up": Knob(10.0, 2, 30),
+        "growth": Knob(0.2, 0.01, 3),
     },
 )

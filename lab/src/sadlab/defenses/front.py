@@ -24,7 +24,7 @@ FRONT = Rival(
     front,
     Needs.END,
     {
-        "most_dummies": Knob(20_000, 1000, 100_000),
+        "most_dummies": Knob(20_000, 100, 100_000),
         "up_share": Knob(0.5, 0.02, 4),
         "shortest_window": Knob(1.0, 0.1, 10),
         "longest_window": Knob(10.0, 1, 40),

@@ -32,6 +32,7 @@ class PicksAttacker:
     sites: NDArray[np.int32]
     validation: HeldOut
     test: HeldOut
+    seed: int = 0
 
     def run(self, attack: str, most_epochs: int | None) -> Result:
         if attack == TABLE:
@@ -52,7 +53,7 @@ class PicksAttacker:
         samples = [Sample.of(part.picks) for part in self._parts]
         targets = targets_of(self.validation.labels, self.sites)
         forest = readers.forest(paths, counts)
-        network = readers.network(paths, counts, samples[0], targets, most_epochs)
+        network = readers.network(paths, counts, samples[0], targets, most_epochs, self.seed)
         opinions = [
             _Opinions(forest(sample), network(sample), self.table.visits_like(part.picks))
             for sample, part in zip(samples, self._parts, strict=True)

@@ -112,9 +112,10 @@ def network(
     validation: Sample,
     targets: NDArray[np.int64],
     most_epochs: int | None,
+    seed: int,
 ) -> Reader:
     """Trains until the validation loss has stopped falling at the lowest learning rate."""
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     torch.set_flush_denormal(True)
     model = _Network(paths, counts.shape[1])
     optimizer = torch.optim.AdamW(model.parameters(), 0.003, weight_decay=0.05, fused=True)

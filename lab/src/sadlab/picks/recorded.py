@@ -80,4 +80,5 @@ def _attack(arena: Arena, source: Source, budget: Budget) -> Result:
         arena.sites,
         HeldOut(source(validation, arena.seed_of(VALIDATION_SEED)), validation.label),
         HeldOut(source(test, arena.seed_of(TEST_SEED)), test.label),
+        arena.seed_of(0),
     ).run(PICKS, budget.epochs)

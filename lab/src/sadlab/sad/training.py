@@ -28,7 +28,7 @@ def form_for_engine(traces: Traces) -> Form:
 
 def train(victim: Attacker, injection_rate: float, form: Form, steps: int) -> Submodels:
     """Submodels for one injection rate, from the victim's training loads. Reused once made."""
-    torch.manual_seed(0)
+    torch.manual_seed(victim.arena.seed_of(0))
     submodels = Submodels(injection_rate).to(DEVICE)
     stem = store.entry(victim.arena.cache, "sad", victim.stem.name, injection_rate, form, steps)
     path = stem.with_suffix(".pt")
@@ -47,7 +47,7 @@ def _optimise(submodels: Submodels, victim: Attacker, form: Form, steps: int) ->
     attacker = model.module.eval().requires_grad_(False)
     traces, pool = victim.arena.traces, victim.arena.split.train
     pool = pool[traces.label[pool] != UNMONITORED]
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(victim.arena.seed_of(0))
     optimizer = torch.optim.Adam(submodels.parameters(), LEARNING_RATE, fused=True)
     scheduler = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.05, steps)
 

@@ -31,7 +31,7 @@ from sadlab.defenses.rival import Learning, Rival
 from sadlab.engine import Engine
 from sadlab.errors import LabError
 from sadlab.own.attacks import Chosen, OwnAttack, find_attack
-from sadlab.own.defenses import as_defense
+from sadlab.own.defenses import Checked, as_defense
 from sadlab.picks.attacks import PICKS_ATTACKS, HeldOut, PicksAttacker
 from sadlab.picks.symbols import Picks
 from sadlab.picks.table import Leak, PathTable
@@ -102,7 +102,10 @@ class VisitArena:
     @property
     def key(self) -> str:
         """A defense is known by what it does, so a changed model never meets a stale result."""
-        return repr((store.fingerprint(self.validation.traces), self.visits, self.test_visits))
+        key = repr((store.fingerprint(self.validation.traces), self.visits, self.test_visits))
+        # An edit to a researcher's code may show on few visits.
+        is_own = isinstance(self.defense, Checked)
+        return key + store.fingerprint(self.test.traces) if is_own else key
 
     @cached_property
     def price(self) -> Price:
@@ -178,7 +181,7 @@ class VisitArena:
         validation, test = (
             HeldOut(at.picks, at.traces.label) for at in (self.validation, self.test)
         )
-        return PicksAttacker(table, self.sites, validation, test)
+        return PicksAttacker(table, self.sites, validation, test, seed_of(self.seed))
 
     def _table_visits(self) -> Iterator[tuple[Picks, int]]:
         if not isinstance(self.defense, Engine) or not self.defense.has_picks:

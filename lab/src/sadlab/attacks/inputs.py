@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -55,11 +56,16 @@ class Series:
         )
 
 
-def elapsed(traces: Traces) -> NDArray[np.float32]:
-    """Seconds since each trace's first cell: an observer has no other clock."""
+def _times(traces: Traces) -> NDArray[np.float32]:
     if traces.time is None:
         raise LabError("this attack reads times, and these traces have none")
-    return traces.time - np.repeat(traces.time[traces.offsets[:-1]], traces.lengths)
+    return traces.time
+
+
+def elapsed(traces: Traces) -> NDArray[np.float32]:
+    """Seconds since each trace's first cell: an observer has no other clock."""
+    time = _times(traces)
+    return time - np.repeat(time[traces.offsets[:-1]], traces.lengths)
 
 
 def directions(traces: Traces) -> Series:
@@ -95,14 +101,22 @@ def signed_log_times(traces: Traces) -> Series:
 
 def slot_counts(traces: Traces) -> Series:
     """Cells up and down in each slot of 44 ms."""
-    time = elapsed(traces)
-    counts = []
-    for start, end in zip(traces.offsets[:-1], traces.offsets[1:], strict=True):
-        slot = (time[start:end] / SLOT_SECONDS).clip(max=LAST_SLOT).astype(np.int32)
-        cell = 2 * slot + (traces.direction[start:end] < 0)
-        counts.append(np.bincount(cell, minlength=2 * (slot[-1] + 1)).reshape(-1, 2))
-    offsets = np.cumsum([0, *map(len, counts)])
-    return Series(np.concatenate(counts, dtype=np.float32), offsets, time[traces.offsets[1:] - 1])
+    time = _times(traces)
+    spans = map(traces.span, range(len(traces)))
+    counts = [_slot_counts(traces.direction[span], time[span]) for span in spans]
+    seconds = time[traces.offsets[1:] - 1] - time[traces.offsets[:-1]]
+    return Series(np.concatenate(counts), offsets_of([len(each) for each in counts]), seconds)
+
+
+@numba.njit(cache=True)
+def _slot_counts(direction: NDArray[np.int8], time: NDArray[np.float32]) -> NDArray[np.float32]:
+    slots = np.minimum((time - time[0]) / np.float32(SLOT_SECONDS), np.float32(LAST_SLOT)).astype(
+        np.int32
+    )
+    counts = np.zeros((slots.max() + 1, 2), np.float32)
+    for cell in range(len(slots)):
+        counts[max(0, slots[cell]), int(direction[cell] < 0)] += 1
+    return counts
 
 
 def log_slot_counts(traces: Traces) -> Series:

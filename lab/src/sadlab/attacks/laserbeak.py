@@ -51,16 +51,13 @@ class Transformer(nn.Module):
         steps = x.permute(0, 2, 3, 1)
         normed = self.norm(steps).permute(0, 3, 1, 2)
         query, key, value = (
-            project(local(normed).permute(0, 2, 3, 1))
-            .squeeze(1)
-            .unflatten(2, (self.heads, -1))
-            .transpose(1, 2)
+            project(local(normed).flatten(2).mT).unflatten(2, (self.heads, -1)).transpose(1, 2)
             for local, project in zip(self.local, self.projections, strict=True)
         )
         attended = functional.scaled_dot_product_attention(query, key, value)
         steps = steps + self.merge(attended.transpose(1, 2).flatten(2))[:, None]
-        steps = steps + self.dense(steps)
-        return steps.permute(0, 3, 1, 2)
+        output: Tensor = steps + self.dense(steps)
+        return output.permute(0, 3, 1, 2)
 
 
 def _pooled_pair(inputs: int, outputs: int, groups: int = 1) -> nn.Module:

@@ -30,6 +30,16 @@ from sadlab.visits.world import Conditions, World, choose_sites, read_pages
 FILE, TITLE = "defenses.md", "Every defense on today's pages"
 DEFAULT = "paced-standard"
 GENERATED_OTHERS = 900
+OPEN_RIVALS = ("palette", "adaptive-tamaraw", "tamaraw-idle")
+# These have no parameters, or cannot run live, so they are shown without a search.
+UNTUNED = (
+    "maybenot-interspace",
+    "maybenot-break-pad",
+    "wf-gan,overhead=0.8",
+    "wf-gan,overhead=2.1",
+    "mockingbird,reach=1.8",
+    "mockingbird,reach=3.4",
+)
 SECTIONS = ("costs", "open-world", "learning")
 
 
@@ -73,7 +83,8 @@ def run(args: argparse.Namespace) -> None:
 
 def _defenses(section: str, args: argparse.Namespace) -> list[str]:
     if section == "learning":
-        return [name for name in args.defense or () if name.startswith("paced")][:1] or [DEFAULT]
+        ours = [each.name for each in find_defenses(args.defense or []) if each.has_picks]
+        return ours or [DEFAULT]
     if args.defense:
         return list(args.defense)
     if section == "open-world":
@@ -81,10 +92,6 @@ def _defenses(section: str, args: argparse.Namespace) -> list[str]:
     tuned = read_tuned()
     rivals = [f"{name}@{level}" for name in tuned for level in LEVELS if level in tuned[name]]
     return ["none", *(f"paced-{level}" for level in LEVELS), *rivals, *UNTUNED]
-
-
-OPEN_RIVALS = ("palette", "adaptive-tamaraw", "tamaraw-idle")
-UNTUNED = ()
 
 
 def _section(name: str, field: Field, args: argparse.Namespace) -> Section:

@@ -15,6 +15,7 @@ from sadlab.paced.fitting import Fitting
 from sadlab.paced.recipe import RECIPES, Recipe
 from sadlab.paced.training import Trainer
 from sadlab.paced.watcher import WORLD
+from sadlab.visits.world import without_worlds
 
 # What a client asks for, to get a level whose menu is not the shipped one.
 CUSTOM = {"light": "custom-light", "standard": "custom", "strong": "custom-strong"}
@@ -111,9 +112,7 @@ def _training_pages(args: argparse.Namespace) -> _sim.Pages:
     if any(path.suffix == ".npz" for path in args.pages):
         raise LabError("the menus are fitted to pages, not traces; give HAR files or page graphs")
     pages = _sim.Pages.read(args.pages).choose(None, args.year)
-    for _ in range(args.leave_out):
-        pages = pages.without(pages.choose(WORLD, args.year).sites)
-    return pages
+    return without_worlds(pages, args.leave_out, WORLD, args.year)
 
 
 def _told(name: str, trainer: Trainer) -> Trainer:

@@ -82,7 +82,7 @@ class Generator:
             logits: Tensor = detector.network(bursts, dummies)
             true = torch.from_numpy(detector.classes[rows])[:, None]
             lead = logits.gather(1, true)[:, 0] - logits.scatter(1, true, -inf).amax(dim=1)
-            unreal = (1 - discriminator(bursts, dummies)[:, 0]).square()
+            unreal: Tensor = (1 - discriminator(bursts, dummies)[:, 0]).square()
             return ((lead + MARGIN).relu() + realism * unreal).mean()
 
         learn(

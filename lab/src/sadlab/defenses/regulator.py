@@ -65,15 +65,16 @@ REGULATOR = Rival(
     live_regulator,
     Needs.NOTHING,
     {
-        "surge_rate": Knob(4000.0, 100.0, 20_000.0),
-        "decay": Knob(0.9, 0.2, 1.0),
-        "threshold": Knob(0.05, 0.005, 20.0),
-        "budget": Knob(23_000, 500, 200_000),
+        "surge_rate": Knob(1350.0, 100.0, 20_000.0),
+        "decay": Knob(0.99, 0.7, 1.0),
+        # Any lower it follows the queue, which fools the search's small attacker and no other.
+        "threshold": Knob(3.0, 1.0, 20.0),
+        "budget": Knob(200_000, 500, 2_000_000),
         "downs_per_up": Knob(10.0, 1.0, 60.0),
-        "longest_up_wait": Knob(0.02, 0.002, 5.0),
-        "warm_up_cells": Knob(10, 1, 1000),
+        "longest_up_wait": Knob(2.0, 0.2, 10.0),
+        "warm_up_cells": Knob(100, 1, 1000),
         "warm_up_up_interval": Knob(0.02, 0.001, 0.5),
-        "warm_up_down_interval": Knob(0.01, 0.0005, 0.5),
+        "warm_up_down_interval": Knob(0.006, 0.0005, 0.5),
         "idle_seconds": Knob(3.0, 0.2, 30.0),
     },
 )

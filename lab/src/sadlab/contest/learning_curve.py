@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import pairwise
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import ScalarFormatter
@@ -21,7 +22,7 @@ from sadlab.visits.captured import CapturedArena
 
 ATTACKS = ("table", "picks", "outline", "rf", "laserbeak")
 STEPS = (10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000)
-# An attacker has stopped improving when three times the visits gain less on validation.
+# An attacker has stopped improving when two steps in a row gain less on validation.
 LEAST_GAIN = 0.003
 # Visits a site in one epoch of a network.
 EPOCH = 100
@@ -40,7 +41,7 @@ def learning_curve(field: Field, most_visits: int, captured: Traces | None) -> S
     ceiling = arena.leak().accuracy
     method = (
         f"Against {contender.title}, with {field.test_visits} test visits a site. No training "
-        "visit is used twice. Each attacker gets about three times as many until that gains under "
+        "visit is used twice. Each attacker gets about three times as many until that twice gains under "
         f"{100 * LEAST_GAIN:.1f} points on validation, or up to {most_visits:,} a site "
         f"({field.table_visits:,} for those who read picks). The ceiling, {percent(ceiling)}, is "
         f"what the table names of its own {field.table_visits:,} training visits a site. That "
@@ -84,7 +85,7 @@ def _curve(
         sized = arena.with_visits(visits // epochs, table_visits=visits)
         curve[visits] = replace(field, budget=budget).retrain(contender, sized, attack)
         # A few visits teach too little to tell a level curve from one that has yet to rise.
-        if visits > EPOCH and _last_gain(curve) < LEAST_GAIN:
+        if visits > EPOCH and max(_gains(curve)[-2:]) < LEAST_GAIN:
             break
     return curve
 
@@ -97,15 +98,14 @@ def _up_to(most: int) -> list[int]:
     return [*(step for step in STEPS if 2 * step <= most), most]
 
 
-def _last_gain(curve: Curve) -> float:
-    *_, before, last = (each.validation.accuracy for each in curve.values())
-    return last - before
+def _gains(curve: Curve) -> list[float]:
+    return [b.validation.accuracy - a.validation.accuracy for a, b in pairwise(curve.values())]
 
 
 def _cells(curve: Curve) -> Iterator[str]:
     yield f"{max(curve):,}"
     yield with_interval(max(curve.values(), key=lambda result: result.accuracy))
-    yield f"{100 * _last_gain(curve):+z.1f}" if len(curve) > 1 else NOTHING
+    yield f"{100 * _gains(curve)[-1]:+z.1f}" if len(curve) > 1 else NOTHING
 
 
 def _plot(curves: Mapping[str, Curve], ceiling: float) -> Figure:

@@ -100,6 +100,7 @@ def test_the_verdict_names_a_live_rival_that_wins_and_no_other():
         "none",
     ]
     assert verdict(row("palette", 1.2, 0.2, 5))[-1] == "Palette"
+    assert verdict(dearer, row("none", 0, 0, 98)) == ["-", "-", "-", "none"]
 
 
 def test_precision_falls_with_the_base_rate():
@@ -107,10 +108,20 @@ def test_precision_falls_with_the_base_rate():
     labels = np.int32([7] * 100 + [-1] * 1000)
     scores = np.float32([[0.9, 0.1]] * 110 + [[0.1, 0.9]] * 990)
     guesses = Guesses.of(labels, np.int32([7]), scores)
-    common, rare = (alarms(Result("a", guesses, guesses), rate) for rate in (0.01, 0.001))
+    common, rare = (alarms([Result("a", guesses, guesses)], rate)[1] for rate in (0.01, 0.001))
     assert (common.precision, common.recall) == pytest.approx((1 / 1.99, 1))
     assert rare.precision == pytest.approx(1 / 10.99)
-    assert rare.interval[0] < rare.precision < rare.interval[1]
+    assert rare.interval[0] < rare.precision < rare.interval[1] and rare.false == 10
+
+
+def test_the_open_worlds_attacker_is_not_chosen_by_its_luck_on_the_test():
+    def guesses(false):
+        scores = np.float32([[0.9, 0.1]] * (100 + false) + [[0.1, 0.9]] * (1000 - false))
+        return Guesses.of(np.int32([7] * 100 + [-1] * 1000), np.int32([7]), scores)
+
+    results = [Result("lucky", guesses(30), guesses(0)), Result("good", guesses(5), guesses(6))]
+    attack, found = alarms(results, 0.001)
+    assert (attack, found.false) == ("good", 6)
 
 
 def test_the_page_has_each_defense_with_its_costs(needs_engine, compare, tmp_path):

@@ -27,13 +27,17 @@ def log_loss(scores: NDArray[np.float32], targets: NDArray[np.int64]) -> float:
     return float(-np.log2((1 - DOUBT) * right + DOUBT / scores.shape[1]).mean())
 
 
+def f1(precision: float, recall: float) -> float:
+    return 2 * precision * recall / ((precision + recall) or 1)
+
+
 class OpenWorld(NamedTuple):
     precision: float
     recall: float
 
     @property
     def f1(self) -> float:
-        return 2 * self.precision * self.recall / ((self.precision + self.recall) or 1)
+        return f1(self.precision, self.recall)
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ OPEN_RIVALS = ("palette", "adaptive-tamaraw", "tamaraw-idle")
 UNTUNED = (
     "maybenot-interspace",
     "maybenot-break-pad",
+    "maybenot-netflow",
     "wf-gan,overhead=0.8",
     "wf-gan,overhead=2.1",
     "mockingbird,reach=1.8",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from sadlab.arena import undefended
 from sadlab.attacks.base import Budget
 from sadlab.catalogue import Contender
 from sadlab.defenses.rival import Needs
@@ -43,7 +44,8 @@ class Row:
     @property
     def is_live_rival(self) -> bool:
         could_run = self.contender.needs in (Needs.NOTHING, Needs.SITE)
-        return could_run and not self.is_ours and self.price.time is not None
+        is_rival = not self.is_ours and self.contender.defense is not undefended
+        return could_run and is_rival and self.price.time is not None
 
     def costs_at_most(self, other: "Row", factor: float = 1) -> bool:
         pairs = (self.price.data, other.price.data), (self.price.time, other.price.time)

@@ -24,6 +24,8 @@ ATTACKS = ("table", "picks", "outline", "rf", "laserbeak")
 STEPS = (10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000)
 # An attacker has stopped improving when two steps in a row gain less on validation.
 LEAST_GAIN = 0.003
+# With fewer visits a site, a network has taken so few steps that its curve may have yet to rise.
+FEWEST_TO_STOP = 1000
 # Visits a site in one epoch of a network.
 EPOCH = 100
 CAPTURED = ", on captured packets"
@@ -41,8 +43,8 @@ def learning_curve(field: Field, most_visits: int, captured: Traces | None) -> S
     ceiling = arena.leak().accuracy
     method = (
         f"Against {contender.title}, with {field.test_visits} test visits a site. No training "
-        "visit is used twice. Each attacker gets about three times as many until that twice gains under "
-        f"{100 * LEAST_GAIN:.1f} points on validation, or up to {most_visits:,} a site "
+        f"visit is used twice. From {FEWEST_TO_STOP:,} a site, an attacker stops once two steps in "
+        f"a row gain under {100 * LEAST_GAIN:.1f} points on validation, or at {most_visits:,} "
         f"({field.table_visits:,} for those who read picks). The ceiling, {percent(ceiling)}, is "
         f"what the table names of its own {field.table_visits:,} training visits a site. That "
         "overstates what any attacker can learn from the path."
@@ -84,8 +86,7 @@ def _curve(
         budget = replace(field.budget, epochs=epochs) if is_network else field.budget
         sized = arena.with_visits(visits // epochs, table_visits=visits)
         curve[visits] = replace(field, budget=budget).retrain(contender, sized, attack)
-        # A few visits teach too little to tell a level curve from one that has yet to rise.
-        if visits > EPOCH and max(_gains(curve)[-2:]) < LEAST_GAIN:
+        if visits >= FEWEST_TO_STOP and max(_gains(curve)[-2:]) < LEAST_GAIN:
             break
     return curve
 

@@ -1,5 +1,6 @@
 """Visits to other sites among those to the watched ones, and what an alarm is then worth."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from sadlab.engine import Engine
 from sadlab.picks.symbols import Picks
-from sadlab.scoring import Guesses, Result, wilson
+from sadlab.scoring import Guesses, Result, f1, wilson
 from sadlab.traces import UNMONITORED, Traces
 from sadlab.visits.arena import VisitArena
 from sadlab.visits.visiting import Visits, visit, visit_for_picks, visit_for_traces
@@ -56,19 +57,27 @@ class Alarms(NamedTuple):
     precision: float
     interval: tuple[float, float]
     recall: float
-
-    @property
-    def f1(self) -> float:
-        return 2 * self.precision * self.recall / ((self.precision + self.recall) or 1)
+    # The visits to other sites that raised one.
+    false: int
 
 
-def alarms(result: Result, base_rate: float) -> Alarms:
-    """If this share of all visits is to watched sites, at the threshold with the best F1 on
-    validation. Thresholds lie closer where alarms are rare."""
-    rarest = 1 / len(result.validation.labels)
-    levels = np.quantile(_best_site(result.validation)[1], 1 - np.geomspace(rarest, 1, THRESHOLDS))
-    threshold = max(levels, key=lambda level: _at(result.validation, level, base_rate).f1)
-    return _at(result.test, threshold, base_rate)
+def alarms(results: Sequence[Result], base_rate: float) -> tuple[str, Alarms]:
+    """Of the attacker and threshold with the best F1 on validation, if this share of all visits
+    is to watched sites."""
+
+    def merit(choice: tuple[Result, float]) -> float:
+        found = _at(choice[0].validation, choice[1], base_rate)
+        return f1(found.precision, found.recall)
+
+    choices = ((each, level) for each in results for level in _thresholds(each.validation))
+    result, threshold = max(choices, key=merit)
+    return result.attack, _at(result.test, threshold, base_rate)
+
+
+def _thresholds(guesses: Guesses) -> NDArray[np.float64]:
+    """They lie closer where alarms are rare."""
+    shares = np.geomspace(1 / len(guesses.labels), 1, THRESHOLDS)
+    return np.quantile(_best_site(guesses)[1], 1 - shares)
 
 
 def _best_site(guesses: Guesses) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
@@ -91,4 +100,4 @@ def _at(guesses: Guesses, threshold: float, base_rate: float) -> Alarms:
 
     false, others = int(raised[~watched].sum()), int((~watched).sum())
     fewest, most = wilson(false, others)
-    return Alarms(precision(false / others), (precision(most), precision(fewest)), recall)
+    return Alarms(precision(false / others), (precision(most), precision(fewest)), recall, false)

@@ -1,18 +1,21 @@
-"""The comparison's plot: accuracy against each cost, and the two costs against each other."""
+"""The comparison's plot: accuracy against each cost, with a curve for each defense."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator, NullLocator
 
 from sadlab.overhead import Overhead
 from sadlab.report.plots import style
 from sadlab.scoring import Result
 
-BANDWIDTH, TIME = "Bandwidth overhead", "Time overhead"
 ACCURACY = "Best retrained attacker's accuracy"
+# One more than there are colours, so that no two defenses look alike.
 MARKERS = "osD^v<>PXph"
+# The strong defenses lie within a few points of each other, so the scale is logarithmic.
+ACCURACY_TICKS = (0.01, 0.02, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1)
 
 
 class Point(NamedTuple):
@@ -29,11 +32,8 @@ class Point(NamedTuple):
 
 
 def cost_plot(points: Sequence[Point]) -> Figure:
-    figure = Figure(figsize=(11, 9), layout="constrained")
-    axes = figure.subplot_mosaic([["bandwidth", "time"], ["both", "legend"]])
-    style(axes["bandwidth"], xlabel=BANDWIDTH, ylabel=ACCURACY, ylim=(0, 1.02))
-    style(axes["time"], xlabel=TIME, ylabel=ACCURACY, ylim=(0, 1.02))
-    style(axes["both"], xlabel=BANDWIDTH, ylabel=TIME, title="Defenses that delay, with accuracy")
+    figure = Figure(figsize=(11, 8), layout="constrained")
+    data, time = figure.subplots(1, 2, sharey=True)
     for index, family in enumerate(dict.fromkeys(point.family for point in points)):
         members = [point for point in points if point.family == family]
         look: dict[str, Any] = {
@@ -43,30 +43,22 @@ def cost_plot(points: Sequence[Point]) -> Figure:
             "linewidth": 1,
         }
         if family == "paced":
-            look.update(marker="*", markersize=12, color="black", zorder=3)
+            look.update(marker="*", markersize=12, color="black", linewidth=2, zorder=3)
         if members[0].mark:
             look["markerfacecolor"] = "none"
-        axes["legend"].plot([], [], label=family, **look)
-        _accuracies(axes["bandwidth"], [p.cost.bandwidth for p in members], members, look)
-        times = [point.cost.time for point in members if point.cost.time is not None]
-        if times:
-            _accuracies(axes["time"], times, members, look)
-        if times and max(times) > 0.005:
-            _costs(axes["both"], times, members, look)
-    axes["both"].margins(0.12)
-    axes["legend"].axis("off")
-    axes["legend"].legend(loc="center", frameon=False, title="Bars are 95% intervals")
+        _curve(data, [p.cost.bandwidth for p in members], members, {**look, "label": family})
+        if times := [point.cost.time for point in members if point.cost.time is not None]:
+            _curve(time, times, members, look)
+    style(data, xlabel="Data added", ylabel=ACCURACY, yscale="log")
+    style(time, xlabel="Load time added")
+    data.yaxis.set(major_locator=FixedLocator(ACCURACY_TICKS), minor_locator=NullLocator())
+    figure.legend(
+        loc="outside lower center", ncols=3, frameon=False, title="Bars are 95% intervals"
+    )
     return figure
 
 
-def _accuracies(axes: Axes, costs: list[float], points: list[Point], look: dict[str, Any]) -> None:
+def _curve(axes: Axes, costs: list[float], points: list[Point], look: dict[str, Any]) -> None:
     axes.plot(costs, [point.best.accuracy for point in points], **look)
     lows, highs = zip(*(point.best.interval for point in points), strict=True)
     axes.vlines(costs, lows, highs, color=look["color"], linewidth=1)
-
-
-def _costs(axes: Axes, times: list[float], points: list[Point], look: dict[str, Any]) -> None:
-    axes.plot([point.cost.bandwidth for point in points], times, **look)
-    for point, time in zip(points, times, strict=True):
-        label, place = f"{point.best.accuracy:.0%}", (point.cost.bandwidth, time)
-        axes.annotate(label, place, (6, 4), textcoords="offset points", color=look["color"])

@@ -43,9 +43,9 @@ def learning_curve(field: Field, most_visits: int, captured: Traces | None) -> S
     ceiling = arena.leak().accuracy
     method = (
         f"Against {contender.title}, with {field.test_visits} test visits a site. No training "
-        f"visit is used twice. From {FEWEST_TO_STOP:,} a site, an attacker stops once two steps in "
-        f"a row gain under {100 * LEAST_GAIN:.1f} points on validation, or at {most_visits:,} "
-        f"({field.table_visits:,} for those who read picks). The ceiling, {percent(ceiling)}, is "
+        "visit is used twice. An attacker stops at `--most-visits` or `--table-visits`, or, from "
+        f"{FEWEST_TO_STOP:,} a site, once two steps in a row gain under {100 * LEAST_GAIN:.1f} "
+        f"points on validation. The ceiling, {percent(ceiling)}, is "
         f"what the table names of its own {field.table_visits:,} training visits a site. That "
         "overstates what any attacker can learn from the path."
     )
